@@ -1,0 +1,1 @@
+"""All that knows HTCondor. Usable as a library; draws nothing."""

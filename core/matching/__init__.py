@@ -1,0 +1,1 @@
+"""Expression structure, and which slots satisfy each clause."""

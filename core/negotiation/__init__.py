@@ -1,0 +1,1 @@
+"""The negotiator's cycle, replayed on a snapshot."""

@@ -1,0 +1,1 @@
+"""Reading daemons and captures into an immutable snapshot."""

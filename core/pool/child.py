@@ -1,0 +1,123 @@
+"""Run a daemon call in a forked child.
+
+The bindings hold the GIL and have no timeout, so only a process can be waited for and killed.
+A fork starts in milliseconds, with the bindings already imported.
+"""
+
+import ctypes
+import os
+import pickle
+import select
+import signal
+import time
+from collections.abc import Callable, Iterable
+from typing import Generic, NoReturn, TypeVar, cast
+
+from poolwatch.core.errors import PoolwatchError, Timeout
+from poolwatch.core.text import duration
+
+T = TypeVar("T")
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+class Child(Generic[T]):
+    """One call in progress. It dies with the thread that started it."""
+
+    def __init__(self, function: Callable[[], T], timeout: float) -> None:
+        self.started = time.monotonic()
+        self.deadline = self.started + timeout
+        self._received = bytearray()
+        self._ended = False
+        self._pipe, write_end = os.pipe()
+        parent = os.getpid()
+        self.pid = os.fork()
+        if self.pid == 0:
+            _run(function, write_end, parent)
+        os.close(write_end)
+        os.set_blocking(self._pipe, False)
+
+    def fileno(self) -> int:
+        return self._pipe
+
+    def done(self) -> bool:
+        """Take what the child has sent, and say whether `result` is ready."""
+        try:
+            while chunk := os.read(self._pipe, 1 << 20):
+                self._received += chunk
+        except BlockingIOError:
+            return time.monotonic() >= self.deadline
+        self._ended = True
+        return True
+
+    def result(self) -> T:
+        """What the function returned. Raises PoolwatchError if it raised, crashed or ran late."""
+        status = self.kill()
+        if not self._ended:
+            raise Timeout(f"no answer within {duration(self.deadline - self.started)}")
+        try:
+            value, error = pickle.loads(self._received)
+        except (EOFError, pickle.UnpicklingError):
+            cause = signal.strsignal(-status) if status < 0 else f"exit code {status}"
+            raise PoolwatchError(f"the process that called the daemon crashed: {cause}") from None
+        if error:
+            raise error
+        return cast(T, value)
+
+    def kill(self) -> int:
+        """End the child and return its exit code."""
+        os.kill(self.pid, signal.SIGKILL)
+        os.close(self._pipe)
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def wait(children: Iterable[Child[T]], timeout: float) -> None:
+    """Sleep until a child has sent something or passed its deadline, or until the timeout."""
+    poller = select.poll()
+    for child in children:
+        poller.register(child, select.POLLIN)
+        timeout = min(timeout, child.deadline - time.monotonic())
+    poller.poll(max(0, timeout) * 1000)
+
+
+def call(function: Callable[[], T], timeout: float) -> T:
+    """Run the function in a child and wait for it. Its result must be picklable."""
+    child = Child(function, timeout)
+    try:
+        while not child.done():
+            wait([child], timeout)
+    except BaseException:
+        child.kill()
+        raise
+    return child.result()
+
+
+def _run(function: Callable[[], object], pipe: int, parent: int) -> NoReturn:
+    try:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() == parent:
+            _detach()
+            with os.fdopen(pipe, "wb") as stream:
+                pickle.dump(_outcome(function), stream, pickle.HIGHEST_PROTOCOL)
+    finally:
+        os._exit(0)
+
+
+def _detach() -> None:
+    """Keep the bindings' chatter off the screen, and the parent's signal handlers out of the child."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _outcome(function: Callable[[], object]) -> tuple[object, PoolwatchError | None]:
+    try:
+        return function(), None
+    except PoolwatchError as error:
+        return None, error
+    except Exception as error:
+        return None, PoolwatchError(str(error).strip() or type(error).__name__)

@@ -1,0 +1,1 @@
+"""Job Router routes, and the trail of a routed job."""

@@ -1,0 +1,1 @@
+"""Submitting, monitoring and sweeping workers."""

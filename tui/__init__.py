@@ -1,0 +1,1 @@
+"""The console: its panes, screens and background workers."""

@@ -1,0 +1,1 @@
+"""Views that are handed data and fetch nothing."""
