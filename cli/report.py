@@ -1,0 +1,91 @@
+"""Answers, faults and their lines of explanation, as text."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from poolwatch.cli.output import terminal_width
+from poolwatch.cli.paint import bar_text, paint
+from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook
+from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
+from poolwatch.core.listings.page import Tone
+from poolwatch.core.listings.tones import OUTLOOK_TONES
+from poolwatch.core.report import Line, Mark, Section
+from poolwatch.core.text import printable
+
+_MARK_TONES = {Mark.PASS: Tone.GOOD, Mark.FAIL: Tone.BAD, Mark.UNCHECKED: Tone.WARNING, Mark.NONE: Tone.PLAIN}
+_WIDEST_LABEL = 28
+
+
+def answer_lines(answer: Answer, in_full: bool) -> Iterator[str]:
+    """The sentence first, then what to do, then the arithmetic."""
+    yield from wrapped(job_facts(answer), f"Job {printable(answer.job)}  ", bold=True)
+    yield ""
+    yield from outlook_lines(answer.outlook, answer.summary)
+    for place, finding in enumerate(answer.findings):
+        yield ""
+        yield paint(f"{'Behind it' if place else 'Cause'}: {finding.cause}", bold=True)
+        if finding.summary != answer.summary:
+            yield from wrapped(finding.summary, "  ")
+        yield from _grounds(finding.evidence, finding.fixes)
+    yield from section_lines([Section("Gates", answer.gates), *(answer.breakdowns if in_full else ())])
+    yield from unchecked_lines(answer.unchecked)
+
+
+def outlook_lines(outlook: Outlook, text: str) -> Iterator[str]:
+    return wrapped(text, f"{outlook.upper():9}", OUTLOOK_TONES[outlook], bold=True)
+
+
+def fault_lines(fault: Fault) -> Iterator[str]:
+    tone = Tone.BAD if fault.severity == "critical" else Tone.WARNING
+    yield ""
+    yield paint(f"{fault.severity.upper()}: {fault.check}", tone, bold=True)
+    yield from wrapped(fault.summary, "  ")
+    yield from _grounds(fault.evidence, fault.fixes)
+
+
+def unchecked_lines(unchecked: Sequence[str]) -> Iterator[str]:
+    return section_lines(
+        [Section("Not checked", tuple(Line(text, mark=Mark.UNCHECKED) for text in unchecked))]
+    )
+
+
+def section_lines(sections: Iterable[Section]) -> Iterator[str]:
+    """Each section that has lines, after a blank line."""
+    for section in sections:
+        if section.lines:
+            yield ""
+            yield paint(printable(section.title), bold=True)
+            labels = ["  " * line.depth + printable(line.label) for line in section.lines if line.label]
+            width = max((len(label) for label in labels if len(label) <= _WIDEST_LABEL), default=0)
+            for line in section.lines:
+                yield from _line(line, width)
+
+
+def wrapped(text: str, lead: str, tone: Tone = Tone.PLAIN, bold: bool = False) -> Iterator[str]:
+    """The text, hanging from a painted lead. In a pipe it stays on one line, for grep."""
+    text, width = printable(text), terminal_width()
+    parts = textwrap.wrap(text, max(20, width - len(lead)), break_on_hyphens=False) if width else [text]
+    first, *rest = parts or [""]
+    yield (paint(lead, tone, bold) + first).rstrip()
+    yield from (" " * len(lead) + part for part in rest)
+
+
+def _line(line: Line, label_width: int) -> Iterator[str]:
+    indent, text = "  " * line.depth, line.text
+    label = f"{printable(line.label):{max(0, label_width - len(indent))}}  " if line.label else ""
+    if len(label) > _WIDEST_LABEL + 2:
+        label, text = "", f"{line.label}  {text}"
+    bar = f"{bar_text(line.bar)} " if line.bar else ""
+    for part in wrapped(text, f"  {indent}{MARKS[line.mark]} {label}{bar}", _MARK_TONES[line.mark]):
+        yield paint(part, bold=line.heading)
+
+
+def _grounds(evidence: Sequence[str], fixes: Sequence[Fix]) -> Iterator[str]:
+    for text in evidence:
+        yield from wrapped(text, "  · ")
+    for fix in fixes:
+        yield from wrapped(f"{fix.text} ({fix_proof(fix)})", f"  Fix ({fix.who})  ", Tone.GOOD)
+        if fix.command:
+            yield paint(f"    {fix_place(fix)}:", Tone.MUTED)
+            # Never wrapped, so that it can be copied.
+            yield from (f"      {printable(part)}" for part in fix.command.split("\n"))

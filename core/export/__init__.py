@@ -1,0 +1,1 @@
+"""What leaves poolwatch as a file: diagnoses for tickets, and captures."""

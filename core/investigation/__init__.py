@@ -1,0 +1,1 @@
+"""Looking into jobs that are not idle: holds, history, timelines, output and use."""
