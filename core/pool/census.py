@@ -1,0 +1,204 @@
+"""The queries that read a schedd's queue: it groups and counts, and sends one job of each group."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from poolwatch.core.pool.ad import Ad, from_classads
+from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.daemons import Daemon
+from poolwatch.core.pool.query import Query, names
+from poolwatch.core.pool.slots import SECRET
+
+# Jobs are alike if they agree on these. AutoClusterId stands for all that matching reads.
+_ACTIVE_MARKS = names("""ClusterId JobStatus AccountingGroup JobBatchName TransferQueued RoutedFromJobId
+    RoutedToJobId""")
+_WAITING_MARKS = _ACTIVE_MARKS | names("""AutoClusterId JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1
+    PostJobPrio2 HoldReasonCode HoldReasonSubCode DeferralTime JobCoolDownExpiration NumShadowStarts
+    NumJobStarts FirstJobMatchDate Managed GridJobStatus GridResourceUnavailableTime""")
+_OWN = names("""ProcId EnteredCurrentStatus HoldReason RemoteHost JobCurrentStartDate LastRejMatchReason
+    LastRejMatchTime GridJobId""")
+_MATCHING = names("""Requirements Rank RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
+    ConcurrencyLimits WantPslotPreemption FlockTo RequestedCatalogs RequestedCatalogIDs Catalogs CatalogID
+    CatalogSize""")
+_DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser DAGManJobId DAGNodeName
+    DAG_NodesTotal DAG_NodesDone DAG_NodesQueued DAG_NodesReady DAG_NodesUnready DAG_NodesFailed
+    DAG_JobsIdle DAG_JobsHeld DAGMan_MaxJobs DAGMan_MaxIdle TotalSubmitProcs MinHosts MaxHosts Scheduler
+    WantParallelSchedulingGroups ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
+    CronMinute CronHour NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime
+    LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage
+    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName ManagedManager RoutedBy RouteName
+    GridResource HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId JobMaterializeDate""")
+
+ACTIVE_MARKS, WAITING_MARKS, MATCHING_ATTRIBUTES = (
+    tuple(sorted(map(str.lower, group))) for group in (_ACTIVE_MARKS, _WAITING_MARKS, _MATCHING)
+)
+_SAMPLE = _WAITING_MARKS | _OWN | _MATCHING | _DESCRIPTION
+JOB_ATTRIBUTES = frozenset(map(str.lower, _SAMPLE))
+_PRIVATE = frozenset({"environment", "env", "args", "arguments"})
+_WAITING = "(JobStatus == 1 || JobStatus == 5)"
+
+
+def without_secrets(ads: list[Ad]) -> list[Ad]:
+    """A daemon adds whatever a projected expression refers to, which may be anything."""
+    secret = {
+        name for name in (ads[0].spellings if ads else ()) if name in _PRIVATE or SECRET.fullmatch(name)
+    }
+    return [ad.only(name for name in ad if name not in secret) for ad in ads] if secret else ads
+
+
+class JobSets(Query, frozen=True):
+    """One job of each set of like jobs, with the size of the set as JobCount.
+
+    Wanted attributes that the schedd's autoclusters do not cover tell jobs apart too.
+    """
+
+    timeout = 60
+    schedd: Daemon
+
+    @property
+    def key(self) -> str:
+        return f"job sets|{self.schedd.name}"
+
+    def fetch(self) -> list[Ad]:
+        schedd = self.schedd.schedd()
+        waiting = _group(schedd, _WAITING, _WAITING_MARKS | self.attributes)
+        if any(map(_unsorted, waiting)):
+            # No negotiator has seen these. Grouping by Requirements is ten times dearer, but exact.
+            unseen = "JobStatus == 1 && AutoClusterId is undefined"
+            waiting = [ad for ad in waiting if "autoclusterid" in ad or ad.integer("JobStatus") != 1]
+            waiting += _group(schedd, unseen, _WAITING_MARKS | _MATCHING | self.attributes)
+        groups = waiting + _group(schedd, f"!{_WAITING}", _ACTIVE_MARKS)
+        by_first_id = {group.text("JobIds").partition(" ")[0]: group for group in groups}
+        samples = _by_id(schedd, by_first_id, _SAMPLE | self.attributes)
+        counted = []
+        for sample in samples:
+            group = by_first_id.pop(f"{sample.get('clusterid')}.{sample.get('procid')}", None)
+            if group is not None:
+                counted.append(_counted(sample, group))
+        # A job that left between the two calls still stands for the rest of its group.
+        siblings = {sample.get("clusterid"): sample for sample in samples}
+        for first_id, group in by_first_id.items():
+            if group.integer("JobCount") > 1:
+                last_id = group.text("JobIds").rpartition(" ")[2]
+                found = _by_id(schedd, [last_id], _SAMPLE | self.attributes)
+                if sample := next(iter(found), siblings.get(first_id.partition(".")[0])):
+                    counted.append(_counted(sample, group))
+        return sorted(without_secrets(counted), key=lambda ad: (ad.number("ClusterId"), ad.number("ProcId")))
+
+
+def _unsorted(group: Ad) -> bool:
+    return group.integer("JobStatus") == 1 and "autoclusterid" not in group and group.integer("JobCount") > 1
+
+
+def _counted(sample: Ad, group: Ad) -> Ad:
+    """The group's marks win, since the job may have changed state after it was counted."""
+    marks = WAITING_MARKS if group.integer("JobStatus") in (1, 5) else ACTIVE_MARKS
+    ad = Ad(sample)
+    for name in marks:
+        ad.pop(name, None)
+    ad.update((name, group[name]) for name in (*marks, "jobcount") if name in group)
+    ad.spellings = sample.spellings
+    return ad
+
+
+def _group(schedd: Any, constraint: str, marks: frozenset[str]) -> list[Ad]:
+    distinct = list({mark.lower(): mark for mark in marks}.values())
+    return from_classads(schedd.query(constraint, distinct, opts=htcondor.QueryOpt.GroupBy))
+
+
+def _by_id(schedd: Any, ids: Iterable[str], projection: frozenset[str]) -> list[Ad]:
+    pairs = [job_id.partition(".")[::2] for job_id in ids]
+    if not pairs:
+        return []
+    # A nested ad is a hash table: the schedd pays the same for 20,000 ids as for one.
+    later = ";".join(f"'{cluster}.{proc}'=true" for cluster, proc in pairs if proc != "0")
+    constraint = "ProcId == 0" + (f' || [{later}][strcat(ClusterId, ".", ProcId)]' if later else "")
+    if len(pairs) == 1:
+        constraint = "ClusterId == {} && ProcId == {}".format(*pairs[0])
+    return from_classads(schedd.query(constraint, list(projection)))
+
+
+class JobRows(Query, frozen=True):
+    """What differs from job to job, for each job that meets a constraint."""
+
+    timeout = 120
+    schedd: Daemon
+    constraint: str = "true"
+
+    @property
+    def key(self) -> str:
+        return f"jobs|{self.schedd.name}|{self.constraint}"
+
+    def fetch(self) -> list[Ad]:
+        found = self.schedd.schedd().query(self.constraint, list(_WAITING_MARKS | _OWN | self.attributes))
+        return without_secrets(from_classads(found))
+
+
+class WholeJob(Query, frozen=True):
+    saved = False
+    schedd: Daemon
+    cluster: int
+    proc: int
+
+    @property
+    def key(self) -> str:
+        return f"whole job|{self.schedd.name}|{self.cluster}.{self.proc}"
+
+    def fetch(self) -> list[Ad]:
+        return from_classads(
+            self.schedd.schedd().query(f"ClusterId == {self.cluster} && ProcId == {self.proc}")
+        )
+
+
+class Factories(Query, frozen=True):
+    """The cluster ads of job factories, which may not have made any job yet."""
+
+    schedd: Daemon
+
+    @property
+    def key(self) -> str:
+        return f"factories|{self.schedd.name}"
+
+    def fetch(self) -> list[Ad]:
+        constraint = "ProcId is undefined && JobMaterializeDigestFile isnt undefined"
+        found = self.schedd.schedd().query(constraint, list(_SAMPLE), opts=htcondor.QueryOpt.IncludeClusterAd)
+        return without_secrets(from_classads(found))
+
+
+class EndedJob(Query, frozen=True):
+    """A job's last ad, from the history."""
+
+    schedd: Daemon
+    cluster: int
+    proc: int | None
+
+    @property
+    def key(self) -> str:
+        return f"ended job|{self.schedd.name}|{self.cluster}.{self.proc}"
+
+    def fetch(self) -> list[Ad]:
+        constraint = f"ClusterId == {self.cluster}" + (
+            "" if self.proc is None else f" && ProcId == {self.proc}"
+        )
+        return without_secrets(
+            from_classads(self.schedd.schedd().history(constraint, list(_SAMPLE), match=1))
+        )
+
+
+class UserRecords(Query, frozen=True):
+    """The users and projects that have a limit of their own on running jobs."""
+
+    timeout = 10
+    schedd: Daemon
+
+    @property
+    def key(self) -> str:
+        return f"user records|{self.schedd.name}"
+
+    def fetch(self) -> list[Ad]:
+        schedd, limited = self.schedd.schedd(), "MaxJobsRunning isnt undefined"
+        projection = ["MyType", "Name", "User", "MaxJobsRunning", "NumRunning"]
+        return from_classads(
+            [*schedd.queryUserAds(limited, projection), *schedd.queryProjectAds(limited, projection)]
+        )

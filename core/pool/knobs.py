@@ -1,0 +1,89 @@
+"""A daemon's configuration, as the daemon itself reports it."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.daemons import Daemon
+from poolwatch.core.pool.expression import evaluate
+from poolwatch.core.pool.query import Query, Reading
+from poolwatch.core.pool.snapshot import Snapshot, derived
+
+_WANTED = {
+    "negotiator": r"""GROUP_(NAMES|QUOTA|ACCEPT|AUTOREGROUP|SORT).* | PREEMPTION_.* | ALLOW_PSLOT_PREEMPTION
+        | NEGOTIATOR_(INTERVAL|CYCLE_DELAY|UPDATE_INTERVAL|CONSIDER_.*|.*_CONSTRAINT|.*_JOB_RANK|MAX_TIME_.*
+            |USE_.*|ALLOW_QUOTA_.*|STRICT_.*|IGNORE_.*|DEPTH_FIRST)
+        | CONCURRENCY_LIMIT_DEFAULT.* | .*_LIMIT | (FORCE_NEGOTIATOR_)?SLOT_WEIGHT
+        | (DEFAULT|NICE_USER|REMOTE)_PRIO_FACTOR | GROUP_PRIO_FACTOR_.* | PRIORITY_HALFLIFE
+        | USE_GLOBAL_JOB_PRIOS""",
+    "schedd": r"""START_VANILLA_UNIVERSE | CURB_MATCHMAKING | JOB_START_(DELAY|COUNT) | FLOCK_TO | UID_DOMAIN
+        | FLOCK_COLLECTOR_HOSTS | MAX_JOBS_RUNNING | MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER | SCHEDD_INTERVAL
+        | SYSTEM_ON_VACATE_COOL_DOWN | APPEND_REQ.* | JOB_TRANSFORM_.* | CLAIM_PARTITIONABLE_LEFTOVERS
+        | DEDICATED_SCHEDULER_USE_FIFO | SCHEDD_PREEMPTION_.* | (ALLOW|DENY)_NEGOTIATOR(_SCHEDD)?
+        | MAX_CONCURRENT_(UP|DOWN)LOADS.* | ACCOUNTING_DOMAIN | UNUSED_CLAIM_TIMEOUT""",
+    "startd": "MODIFY_REQUEST_EXPR_.*",
+}
+# A transform may set a job's environment or arguments, which must not end up in a capture.
+_BEARS_ON_MATCHING = re.compile(r"^.*\b(requirements|request\w+)\b.*$", re.IGNORECASE | re.MULTILINE)
+
+
+class Configuration(Query, frozen=True):
+    """One ad, of the knobs that the analysis reads, as strings."""
+
+    timeout = 10
+    kind: str
+    daemon: Daemon
+
+    @property
+    def key(self) -> str:
+        return f"knobs|{self.kind}|{self.daemon.name}"
+
+    def fetch(self) -> list[Ad]:
+        location = self.daemon.location(self.kind)
+        wanted = re.compile(_WANTED[self.kind], re.VERBOSE)
+        listed = {key.upper() for key in htcondor.RemoteParam(location)}
+        # NEGOTIATOR.X is listed under that name only. Asked for X, the daemon picks the form that binds it,
+        # but RemoteParam refuses to ask for a name that is not listed.
+        values = {}
+        for name in filter(wanted.fullmatch, listed | {key.partition(".")[2] for key in listed}):
+            value = htcondor.htcondor2_impl._remote_param_get(location._handle, name)
+            if name.startswith("JOB_TRANSFORM_") and name != "JOB_TRANSFORM_NAMES":
+                value = "\n".join(line[0] for line in _BEARS_ON_MATCHING.finditer(value))
+            if value.strip() and value != "Not defined":
+                values[name] = value.strip()
+        return [Ad.of(**values)]
+
+
+class Knobs(Struct, frozen=True):
+    """Names are case-blind. If `reading.absent`, every knob reads as its default: say so."""
+
+    values: Mapping[str, str]
+    reading: Reading
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.values.get(name.lower(), default)
+
+    def words(self, name: str) -> list[str]:
+        return self.text(name).replace(",", " ").split()
+
+    def number(self, name: str, default: float) -> float:
+        value = evaluate(self.text(name, "undefined"), {})
+        return value if isinstance(value, int | float) and math.isfinite(value) else default
+
+    def flag(self, name: str, default: bool) -> bool:
+        return bool(self.number(name, default))
+
+    def with_value(self, name: str, value: str) -> "Knobs":
+        others = {key: text for key, text in self.values.items() if key != name.lower()}
+        return Knobs({**others, name.lower(): value} if value.strip() else others, self.reading)
+
+
+@derived
+def knobs(snapshot: Snapshot, kind: str, daemon: Daemon) -> Knobs:
+    """`kind` is negotiator, schedd or startd."""
+    reading = snapshot.read(Configuration(kind, daemon))
+    return Knobs({name: ad.text(name) for ad in reading.ads for name in ad}, reading)
