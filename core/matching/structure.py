@@ -2,7 +2,7 @@
 
 import re
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -29,7 +29,7 @@ class Kind(Enum):
     LEAF = "leaf"
 
 
-class Node(Struct, frozen=True, eq=False):
+class Node(Struct, frozen=True, eq=False, dict=True):
     """`text` is the source, less enclosing parentheses. Equal texts give the same node while cached."""
 
     kind: Kind
@@ -40,6 +40,13 @@ class Node(Struct, frozen=True, eq=False):
     scope: Scope = ""
     name: str = ""
     """Of a name, in lower case."""
+
+    @cached_property
+    def depth(self) -> int:
+        """Roughly how deep classad2 recurses: it nests a chain of n clauses n deep."""
+        if not self.parts:
+            return 1 + sum(map(self.text.count, ("(", "&&", "||", "?", "+")))
+        return len(self.parts) + max(part.depth for part in self.parts)
 
 
 _TOKEN = re.compile(

@@ -1,6 +1,6 @@
 """The queries that read a schedd's queue: it groups and counts, and sends one job of each group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from poolwatch.core.pool.ad import Ad, from_classads
@@ -14,7 +14,7 @@ _ACTIVE_MARKS = names("""ClusterId JobStatus AccountingGroup JobBatchName Transf
     RoutedToJobId""")
 _WAITING_MARKS = _ACTIVE_MARKS | names("""AutoClusterId JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1
     PostJobPrio2 HoldReasonCode HoldReasonSubCode DeferralTime JobCoolDownExpiration NumShadowStarts
-    NumJobStarts FirstJobMatchDate Managed GridJobStatus GridResourceUnavailableTime""")
+    NumJobStarts Managed ManagedManager GridResource GridJobStatus GridResourceUnavailableTime""")
 _OWN = names("""ProcId EnteredCurrentStatus HoldReason RemoteHost JobCurrentStartDate LastRejMatchReason
     LastRejMatchTime GridJobId""")
 _MATCHING = names("""Requirements Rank RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
@@ -26,8 +26,8 @@ _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUs
     WantParallelSchedulingGroups ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     CronMinute CronHour NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime
     LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage
-    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName ManagedManager RoutedBy RouteName
-    GridResource HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit JobMaterializeMaxIdle
+    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy RouteName
+    HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit JobMaterializeMaxIdle
     JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId JobMaterializeDate""")
 
 ACTIVE_MARKS, WAITING_MARKS, MATCHING_ATTRIBUTES = (
@@ -62,15 +62,18 @@ class JobSets(Query, frozen=True):
 
     def fetch(self) -> list[Ad]:
         schedd = self.schedd.schedd()
+        probe = from_classads(schedd.query("AutoClusterId >= 0", ["AutoClusterAttrs"], limit=1))
+        significant = self.also_read(probe) - JOB_ATTRIBUTES
+        projection = _SAMPLE | self.attributes | significant
         waiting = _group(schedd, _WAITING, _WAITING_MARKS | self.attributes)
         if any(map(_unsorted, waiting)):
             # No negotiator has seen these. Grouping by Requirements is ten times dearer, but exact.
             unseen = "JobStatus == 1 && AutoClusterId is undefined"
             waiting = [ad for ad in waiting if "autoclusterid" in ad or ad.integer("JobStatus") != 1]
-            waiting += _group(schedd, unseen, _WAITING_MARKS | _MATCHING | self.attributes)
+            waiting += _group(schedd, unseen, _WAITING_MARKS | _MATCHING | self.attributes | significant)
         groups = waiting + _group(schedd, f"!{_WAITING}", _ACTIVE_MARKS)
         by_first_id = {group.text("JobIds").partition(" ")[0]: group for group in groups}
-        samples = _by_id(schedd, by_first_id, _SAMPLE | self.attributes)
+        samples = _by_id(schedd, by_first_id, projection)
         counted = []
         for sample in samples:
             group = by_first_id.pop(f"{sample.get('clusterid')}.{sample.get('procid')}", None)
@@ -81,10 +84,18 @@ class JobSets(Query, frozen=True):
         for first_id, group in by_first_id.items():
             if group.integer("JobCount") > 1:
                 last_id = group.text("JobIds").rpartition(" ")[2]
-                found = _by_id(schedd, [last_id], _SAMPLE | self.attributes)
+                found = _by_id(schedd, [last_id], projection)
                 if sample := next(iter(found), siblings.get(first_id.partition(".")[0])):
                     counted.append(_counted(sample, group))
-        return sorted(without_secrets(counted), key=lambda ad: (ad.number("ClusterId"), ad.number("ProcId")))
+        counted.sort(key=lambda ad: (ad.number("ClusterId"), ad.number("ProcId")))
+        counted[:1] = [
+            ad.overlaid(probe[0].only(["autoclusterattrs"])) if probe else ad for ad in counted[:1]
+        ]
+        return without_secrets(counted)
+
+    def also_read(self, ads: Sequence[Ad]) -> frozenset[str]:
+        """What the negotiator told the schedd that slots look at. The first ad carries the list."""
+        return frozenset(ads[0].text("AutoClusterAttrs").lower().replace(",", " ").split() if ads else ())
 
 
 def _unsorted(group: Ad) -> bool:

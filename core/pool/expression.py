@@ -9,6 +9,9 @@ from typing import Any, Literal
 import classad2
 
 from poolwatch.core.errors import PoolwatchError
+
+# Loading HTCondor switches classad2 to its rules, under which a bare name falls back to the other ad.
+from poolwatch.core.pool import bindings  # noqa: F401
 from poolwatch.core.text import shortened
 
 

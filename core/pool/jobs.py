@@ -137,7 +137,15 @@ class Job(Struct, frozen=True, eq=False, gc=False):
 
 
 _NEVER_SHARED = frozenset(
-    [*WAITING_MARKS, "jobcount", "holdreason", "remotehost", "jobcurrentstartdate", "gridjobid"]
+    [
+        *WAITING_MARKS,
+        "jobcount",
+        "autoclusterattrs",
+        "holdreason",
+        "remotehost",
+        "jobcurrentstartdate",
+        "gridjobid",
+    ]
 )
 
 

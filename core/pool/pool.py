@@ -50,6 +50,8 @@ class Pool:
         self.snapshot = snapshot
         self.interval = interval
         self.is_demo = is_demo
+        self.used: dict[str, Reading] = {}
+        """The readings that the last question used, by their keys."""
         self._standing: dict[str, _Standing] = {}
 
     @classmethod
@@ -79,12 +81,17 @@ class Pool:
         deadline = time.monotonic() + patience
         while True:
             try:
-                return question(self.snapshot)
+                return self.attempt(question)
             except Missing as missing:
-                needed = missing.queries
-            finally:
-                self._note_use()
-            self._wait_for(needed, deadline)
+                self._wait_for(missing.queries, deadline)
+
+    def attempt(self, question: Callable[[Snapshot], T]) -> T:
+        """Run the question once, without waiting. If it raises Missing, the fetches have been started."""
+        try:
+            return question(self.snapshot)
+        finally:
+            self._note_use()
+            self._start_wanted()
 
     def poll(self, timeout: float = 0, *, paused: bool = False) -> bool:
         """Start the refreshes that are due, and take in what has arrived. True if the snapshot changed."""
@@ -133,6 +140,7 @@ class Pool:
 
     def _note_use(self) -> None:
         used, self.snapshot.used = self.snapshot.used, []
+        self.used = {query.key: reading for query, reading in dict(used).items() if reading}
         if self.snapshot.recorded:
             return
         for query in dict(used):
@@ -155,7 +163,6 @@ class Pool:
             self.snapshot = self.snapshot.updated(kept, self.snapshot.now)
 
     def _wait_for(self, queries: list[Query], deadline: float) -> None:
-        self._advance(0)
         while missing := [query for query in queries if not self.snapshot.has(query)]:
             for query in missing:
                 entry = self._standing[query.key]
@@ -198,7 +205,7 @@ class Pool:
                 gc.enable()
         # A daemon that was stopped for a while is no reason to leave it alone for minutes.
         entry.cost = min(entry.finished - child.started, 4 * self.interval * MOST_BUSY)
-        return Reading(ads, time.time(), attributes=entry.fetching)
+        return Reading(ads, time.time(), attributes=entry.fetching | entry.query.also_read(ads))
 
     def _failed(self, key: str, error: str, *, pending: bool = False) -> Reading:
         return replace(self.snapshot.readings.get(key, Reading()), error=error, pending=pending)

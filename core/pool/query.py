@@ -1,5 +1,6 @@
 """A question for a daemon, and what came back."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from msgspec import Struct
@@ -29,6 +30,10 @@ class Query(Struct, frozen=True, kw_only=True):
     def widen(self, earlier: "Reading") -> list[Ad]:
         """Fetch when an earlier reading lacks only some attributes."""
         return self.fetch()
+
+    def also_read(self, ads: Sequence[Ad]) -> frozenset[str]:
+        """The attributes that a fetch read unasked, which saves widening it later."""
+        return frozenset()
 
 
 class Reading(Struct, frozen=True, eq=False):
