@@ -22,7 +22,7 @@ def make_folder(path: Path) -> Path:
 
 
 class Host:
-    def __init__(self, name: str, folder: Path, collector: str, config: str, pool_folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, port: int, config: str, pool_folder: Path) -> None:
         """Start the master. Files in the pool's changes.d override `config`."""
         master = shutil.which("condor_master")
         assert master, "call lab.programs.use_htcondor first"
@@ -39,7 +39,7 @@ class Host:
             f"POOL_DIR = {pool_folder}\n"
             f"SHARED = {pool_folder}/shared\n"
             f"NETWORK_HOSTNAME = {name}\n"
-            f"COLLECTOR_HOST = {collector}\n"
+            f"POOL_PORT = {port}\n"
             f"CONDOR_IDS = {ACCOUNT.pw_uid}.{ACCOUNT.pw_gid}\n"
             f"SEC_CLAIMTOBE_USER = {ACCOUNT.pw_name}\n"
             "include : $(SHARED)/base.config\n"

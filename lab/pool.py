@@ -6,10 +6,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,28 +66,34 @@ class LabPool:
         shutil.copytree(LAB / "shared", self.folder / "shared", copy_function=shutil.copyfile)
         self.hosts: dict[str, Host] = {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
+            self._port = probe.getsockname()[1]
+        self.address = f"127.0.0.1:{self._port}"
 
     def add_host(self, name: str, config: str, *, wait: bool = True) -> Host:
         """Start another master. It does not inherit the first host's configuration."""
         folder = self.folder / name if self.hosts else self.folder
-        self.hosts[name] = host = Host(name, folder, self.address, config, self.folder)
+        self.hosts[name] = host = Host(name, folder, self._port, config, self.folder)
         if wait:
             self.await_advertised(name)
         return host
 
     def add_schedd(self, name: str, config: str = "", *, wait: bool = True) -> Host:
         """`name`, which needs a dot in it, names both the host and the schedd."""
-        return self.add_host(name, f"DAEMON_LIST = MASTER SCHEDD\nSCHEDD_NAME = {name}\n{config}", wait=wait)
+        return self.add_host(name, f"DAEMON_LIST = MASTER SCHEDD\n{config}", wait=wait)
 
     def add_startd(self, name: str, config: str = "", *, wait: bool = True) -> Host:
-        return self.add_host(name, f"DAEMON_LIST = MASTER STARTD\nSTARTD_NAME = {name}\n{config}", wait=wait)
+        return self.add_host(name, f"DAEMON_LIST = MASTER STARTD\n{config}", wait=wait)
 
     def await_advertised(self, host: str) -> None:
+        def listed(daemon: str) -> bool:
+            return (
+                host
+                in self.run("condor_status", f"-{daemon}", "-af", "Machine", host=host, check=False).split()
+            )
+
         daemons = self.run("condor_config_val", "DAEMON_LIST", host=host).lower().replace(",", " ").split()
         for daemon in {"schedd", "startd", "negotiator"}.intersection(daemons):
-            query = ("condor_status", f"-{daemon}", "-af", "Machine")
-            wait_for(lambda q=query: host in self.run(*q, check=False).split(), f"the {daemon} of {host}")
+            wait_for(partial(listed, daemon), f"the {daemon} of {host}")
 
     def host(self, name: str | None = None) -> Host:
         return self.hosts[name] if name else next(iter(self.hosts.values()))
@@ -156,7 +164,7 @@ class LabPool:
     def shell(self, script: str, *, host: str | None = None, **variables: str) -> str:
         """Run bash with the functions of shared/helpers.sh, and return what it printed."""
         preamble = 'set -euo pipefail; shopt -s inherit_errexit; source "$LAB/shared/helpers.sh"\n'
-        variables |= {"LAB": str(LAB), "POOL_DIR": str(self.folder)}
+        variables |= {"LAB": str(LAB), "POOL_DIR": str(self.folder), "PYTHON": sys.executable}
         return self.run("bash", "-c", preamble + script, host=host, env=variables)
 
     def reconfigure(self, config: str) -> None:

@@ -1,7 +1,7 @@
 """Jobs that are stuck on real daemons for a known reason. scenarios/README.md describes a folder."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,19 @@ from lab.programs import LAB
 from lab.waiting import wait_for
 
 SCENARIOS = LAB / "scenarios"
+# A job also shows as running while it queues for its files, and for the moment before a failed start.
+TRULY_RUNNING = "JobStatus == 2 && TransferringInput isnt true && time() - EnteredCurrentStatus > 3"
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    cause: str
     story: str
-    mentions: list[str]
+    cause: str | None = None
+    mentions: Sequence[str] = ()
+    healthy: bool = False
+    started: str | None = None
+    only_on: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -43,7 +48,10 @@ class Staged:
     """Where the job was submitted, if not on the first host."""
 
     def started(self) -> bool:
-        return self.pool.status(self.job, host=self.host) in (Status.RUNNING, Status.COMPLETED)
+        cluster, proc = self.job.split(".")
+        the_job = self.scenario.started or f"ClusterId == {cluster} && ProcId == {proc}"
+        running = self.pool.jobs(f"({the_job}) && {TRULY_RUNNING}", host=self.host)
+        return bool(running) or self.pool.status(self.job, host=self.host) == Status.COMPLETED
 
     def await_started(self) -> None:
         wait_for(self.started, f"job {self.job} of {self.scenario.name} to start", pause=1)

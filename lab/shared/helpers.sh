@@ -52,3 +52,34 @@ export SLURM_CONF=$POOL_DIR/slurm/slurm.conf
 
 # submit_for_routing [NAME=VALUE]...: one job, with output files, since the blahp complains about /dev/null.
 submit_for_routing() { submit 1 'output=$(Cluster).out' 'error=$(Cluster).err' "$@"; }
+
+# pause_negotiation, resume_negotiation: the negotiator answers queries, but its next cycle is ten minutes off.
+pause_negotiation() {
+  reconfigure 'NEGOTIATOR_INTERVAL = 600' 'NEGOTIATOR_CYCLE_DELAY = 600' 'NEGOTIATOR_MIN_INTERVAL = 600'
+  sleep 4
+}
+resume_negotiation() {
+  reconfigure 'NEGOTIATOR_INTERVAL = 2' 'NEGOTIATOR_CYCLE_DELAY = 1' 'NEGOTIATOR_MIN_INTERVAL = 1'
+  condor_restart -daemon negotiator
+}
+
+# submit_stuck [NAME=VALUE]...: queue one job, give the negotiator its chance, and print the id.
+submit_stuck() {
+  local job
+  job=$(submit 1 "$@")
+  await submitter_advertised
+  await_cycles 3
+  echo "$job"
+}
+submitter_advertised() { [[ -n $(condor_status -submitters -constraint 'IdleJobs > 0' -af Name) ]]; }
+
+# fill COUNT [NAME=VALUE]...: queue jobs, and wait until they all run and the negotiator has counted them.
+fill() {
+  local job
+  job=$(submit "$@")
+  await jobs_are "ClusterId == ${job%.*} && JobStatus == 2" "$1"
+  await_cycles 3
+}
+
+# pid_of DAEMON, such as NEGOTIATOR
+pid_of() { condor_who -log "$(condor_config_val LOG)" -quick | awk -v name="$1_PID" '$1 == name { print $3 }'; }
