@@ -16,7 +16,8 @@ from poolwatch.core.settings import Options
 SECTIONS = {
     "Diagnose": {
         "why": "diagnosis:why",
-        "doctor": "diagnosis:doctor",
+        "doctor": "doctor:doctor",
+        "what-if": "what_if:what_if",
     },
     "List": {
         "schedds": "listings:schedds",
@@ -28,6 +29,11 @@ SECTIONS = {
         "routes": "listings:routes",
     },
     "Investigate": {
+        "holds": "investigation:holds",
+        "finished": "investigation:finished",
+        "timeline": "investigation:timeline",
+        "use": "investigation:use",
+        "output": "investigation:output",
         "capture": "capture:capture",
     },
     "Submit": {

@@ -8,10 +8,33 @@ import click
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.settings import LONGEST_INTERVAL, SHORTEST_INTERVAL, Theme, choose, load_settings
+from poolwatch.core.text import printable
 
 Callback = Callable[..., Any]
 
 json_option = click.option("--json", "-json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def checked_by(check: Callable[[str], object]) -> Callback:
+    """A click callback that turns the core's complaint about a value into wrong usage."""
+
+    def callback(context: click.Context, parameter: click.Parameter, given: Any) -> Any:
+        try:
+            for text in (given,) if isinstance(given, str) else given or ():
+                check(text)
+        except PoolwatchError as error:
+            raise click.BadParameter(printable(str(error))) from None
+        return given
+
+    return callback
+
+
+def job_argument(required: bool = True) -> Callable[[Callback], Callback]:
+    from poolwatch.core.pool.jobs import (
+        JobId,  # Loads the bindings, which the console's process can do without.
+    )
+
+    return click.argument("job", required=required, callback=checked_by(JobId.parse))
 
 
 def pool_options(command: Callback) -> Callback:

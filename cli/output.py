@@ -1,9 +1,10 @@
 """Writing to the terminal or a pipe. Text is made printable here, whoever wrote it."""
 
 import json
+import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -13,9 +14,11 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.listing import Listing
 from poolwatch.core.text import printable
 
+Drawing = Callable[[Listing[Any]], Iterable[str]]
 
-def show_listing(listing: Listing[Any], as_json: bool) -> None:
-    """Print the rows, and its notes on stderr."""
+
+def show_listing(listing: Listing[Any], as_json: bool, draw: Drawing | None = None) -> None:
+    """Print the rows, as a table unless `draw` is given, and the notes on stderr."""
     for note in listing.notes:
         say(note.text)
     if as_json:
@@ -23,19 +26,24 @@ def show_listing(listing: Listing[Any], as_json: bool) -> None:
     elif listing.rows:
         from poolwatch.cli.table import table_lines
 
-        show_lines(table_lines(listing, terminal_width()))
+        show_lines(draw(listing) if draw else table_lines(listing, terminal_width()))
     else:
         say(f"no {listing.noun}")
 
 
 def show_json(value: object) -> None:
     """Print Structs, dataclasses or plain data. All ASCII, so exact and yet harmless to a terminal."""
-    _write(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None))
+    _write(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
 def show_lines(lines: Iterable[str]) -> None:
     """Print lines that are already printable, and perhaps painted."""
-    _write("\n".join(lines))
+    _write("\n".join(lines).lstrip("\n") + "\n")
+
+
+def show_text(text: str) -> None:
+    """Print someone else's text, in which only line ends and tabs keep their meaning."""
+    _write(re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text.replace("\r\n", "\n")))
 
 
 def say(message: str) -> None:
@@ -51,7 +59,7 @@ def terminal_width() -> int | None:
 
 def _write(text: str) -> None:
     try:
-        print(text, flush=True)
+        print(text, end="", flush=True)
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
     except OSError as error:

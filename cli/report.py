@@ -1,22 +1,25 @@
 """Answers, faults and their lines of explanation, as text."""
 
+import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from poolwatch.cli.output import terminal_width
 from poolwatch.cli.paint import bar_text, paint
-from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook
+from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook, Overview
 from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
+from poolwatch.core.listings.columns import short_name
 from poolwatch.core.listings.page import Tone
 from poolwatch.core.listings.tones import OUTLOOK_TONES
-from poolwatch.core.report import Line, Mark, Section
-from poolwatch.core.text import printable
+from poolwatch.core.report import Bar, Line, Mark, Section
+from poolwatch.core.text import duration, listed, number, plural, printable, size
 
 _MARK_TONES = {Mark.PASS: Tone.GOOD, Mark.FAIL: Tone.BAD, Mark.UNCHECKED: Tone.WARNING, Mark.NONE: Tone.PLAIN}
 _WIDEST_LABEL = 28
+_UNDER_OUTLOOK = " " * 9
 
 
-def answer_lines(answer: Answer, in_full: bool) -> Iterator[str]:
+def answer_lines(answer: Answer) -> Iterator[str]:
     """The sentence first, then what to do, then the arithmetic."""
     yield from wrapped(job_facts(answer), f"Job {printable(answer.job)}  ", bold=True)
     yield ""
@@ -27,8 +30,34 @@ def answer_lines(answer: Answer, in_full: bool) -> Iterator[str]:
         if finding.summary != answer.summary:
             yield from wrapped(finding.summary, "  ")
         yield from _grounds(finding.evidence, finding.fixes)
-    yield from section_lines([Section("Gates", answer.gates), *(answer.breakdowns if in_full else ())])
+    yield from section_lines([Section("Gates", answer.gates), *answer.breakdowns])
     yield from unchecked_lines(answer.unchecked)
+
+
+def overview_lines(pool: str, overview: Overview) -> Iterator[str]:
+    yield ""
+    jobs = f"{number(overview.running)} running, {number(overview.idle)} idle, {number(overview.held)} held"
+    yield from wrapped(f"{plural(overview.machines, 'machine')} · {jobs}", f"{printable(pool)}  ", bold=True)
+    for label, used, total, words in (
+        ("Cores", overview.cores_used, overview.cores, number),
+        ("Memory", overview.memory_used, overview.memory, size),
+        ("GPUs", overview.gpus_used, overview.gpus, number),
+    ):
+        if total:
+            yield f"  {label:7}{paint(bar_text(Bar(used, total)), Tone.RUNNING)} {words(used)} of {words(total)}"
+    for each in overview.causes:
+        facts = (
+            f"{plural(each.jobs, 'job')} · {plural(each.cores, 'core')} · oldest {duration(each.oldest_wait)}"
+        )
+        yield ""
+        yield from outlook_lines(each.outlook, f"{each.cause} · {facts}")
+        yield from wrapped(each.summary, _UNDER_OUTLOOK)
+        who = f"{listed(map(short_name, each.owners))} · poolwatch why {shlex.quote(each.example)}"
+        yield from (paint(line, Tone.MUTED) for line in wrapped(who, _UNDER_OUTLOOK))
+    if not overview.causes:
+        yield from ("", "No idle or held job was found.")
+    yield from section_lines([Section("Unused cores", overview.unused)])
+    yield from unchecked_lines(overview.unchecked)
 
 
 def outlook_lines(outlook: Outlook, text: str) -> Iterator[str]:

@@ -91,7 +91,7 @@ class Listing(Generic[R]):
 
     def sorted(self, key: str, descending: bool = False) -> "Listing[R]":
         column = self._column(key)
-        values = list(map(column.order or column.value, self.rows))
+        values: list[Any] = list(map(column.order or column.value, self.rows))
         known = [index for index, value in enumerate(values) if value is not None]
         known.sort(key=values.__getitem__, reverse=descending)
         known += [index for index, value in enumerate(values) if value is None]

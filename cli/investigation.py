@@ -1,0 +1,114 @@
+"""The commands that look into holds, and into one job's past and output."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from poolwatch.cli.asking import ask_one, only_pool
+from poolwatch.cli.listings import listing_command, show, submitter_option
+from poolwatch.cli.options import job_argument, json_option, pool_options
+from poolwatch.cli.output import say, show_json, show_lines, show_text
+from poolwatch.cli.report import section_lines
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.investigation.holds import Hold, hold_lines
+from poolwatch.core.investigation.output import Output, StreamName
+from poolwatch.core.investigation.output import output as read_output
+from poolwatch.core.investigation.reports import timeline_section, use_section
+from poolwatch.core.investigation.timeline import timeline as read_timeline
+from poolwatch.core.investigation.use import use as read_use
+from poolwatch.core.listings.columns import short_name
+from poolwatch.core.listings.listing import Listing
+from poolwatch.core.pool.pool import Pool
+from poolwatch.core.report import Section
+from poolwatch.core.settings import Options
+from poolwatch.core.text import listed, plural
+
+_FOLLOW_SECONDS = 2
+
+
+@listing_command
+@submitter_option
+def holds(options: Options, **choices: Any) -> None:
+    """List held jobs by reason, with what each means and its mend."""
+    show("holds", options, draw=_hold_report, **choices)
+
+
+def _hold_report(listing: Listing[Any]) -> Iterator[str]:
+    """Reasons and mends are sentences, too long for a table."""
+    for row in listing.rows:
+        pool, hold = ("", row) if isinstance(row, Hold) else (f" in {row[0]}", row[1])
+        jobs = f"{plural(len(hold.jobs), 'job')} of {listed(map(short_name, hold.submitters))}{pool}"
+        yield from section_lines([Section(f"{hold.name} (code {hold.code}): {jobs}", hold_lines(hold))])
+
+
+@listing_command
+@submitter_option
+def finished(options: Options, **choices: Any) -> None:
+    """List the jobs that left the queue most recently."""
+    show("finished", options, **choices)
+
+
+@click.command()
+@job_argument()
+@json_option
+@pool_options
+def timeline(options: Options, job: str, as_json: bool) -> None:
+    """Show what has happened to a job, queued or finished."""
+    found = ask_one(options, lambda snapshot: read_timeline(snapshot, job))
+    if as_json:
+        show_json(found)
+    else:
+        show_lines(section_lines([timeline_section(found)]))
+
+
+@click.command()
+@job_argument()
+@json_option
+@pool_options
+def use(options: Options, job: str, as_json: bool) -> None:
+    """Show what a job uses against what it asked for."""
+    found = ask_one(options, lambda snapshot: read_use(snapshot, job))
+    if as_json:
+        show_json(found)
+    else:
+        show_lines(section_lines([use_section(found)]))
+
+
+@click.command()
+@job_argument()
+@click.option("--stderr", "-stderr", is_flag=True, help="Its standard error instead.")
+@click.option("--follow", "-follow", "-f", is_flag=True, help="Go on until the job ends.")
+@json_option
+@pool_options
+def output(options: Options, job: str, stderr: bool, follow: bool, as_json: bool) -> None:
+    """Show the end of a job's output."""
+    if follow and as_json:
+        raise click.UsageError("--follow and --json cannot be used together.")
+    stream: StreamName = "stderr" if stderr else "stdout"
+    with only_pool(options) as pool:
+
+        def read() -> Output:
+            return pool.ask(lambda snapshot: read_output(snapshot, job, stream, options.read_only))
+
+        shown, latest = Output(stream), read()
+        while follow and not latest.finished:
+            if latest.problem and latest.problem != shown.problem:
+                say(latest.problem)
+            show_text(latest.since(shown))
+            shown = latest
+            _wait_for_more(pool)
+            latest = read()
+    if latest.problem:
+        raise PoolwatchError(latest.problem)
+    if as_json:
+        show_json(latest)
+    else:
+        show_text(latest.since(shown))
+
+
+def _wait_for_more(pool: Pool) -> None:
+    time.sleep(_FOLLOW_SECONDS)
+    pool.refresh()
+    pool.settle()

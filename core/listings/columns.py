@@ -1,0 +1,57 @@
+"""Columns and wordings that several listings share."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from poolwatch.core.listings.listing import Column, amount
+from poolwatch.core.listings.page import Tone
+from poolwatch.core.text import duration
+
+R = TypeVar("R")
+
+
+def short_name(name: str) -> str:
+    """A submitter without its domain."""
+    return name.rpartition("@")[0] or name
+
+
+def first_of(names: Sequence[str]) -> str:
+    """The first, and how many follow: `ann +2`."""
+    return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names) or "-"
+
+
+def submitters_text(names: Sequence[str]) -> str:
+    return ", ".join(map(short_name, names)) or "-"
+
+
+def submitter_column(value: Callable[[R], str], shown: bool = True) -> Column[R]:
+    return Column("submitter", "Submitter" * shown, value, short_name, width=10)
+
+
+def schedd_column(value: Callable[[R], str], shown: bool, drop: int = 1) -> Column[R]:
+    return Column("schedd", "Schedd" * shown, value, width=8, drop=drop)
+
+
+def age_column(
+    key: str, title: str, timestamp: Callable[[R], float | None], now: float, drop: int = 0
+) -> Column[R]:
+    """Seconds since a time."""
+
+    def age(row: R) -> int | None:
+        since = timestamp(row)
+        return max(0, int(now - since)) if since else None
+
+    return amount(key, title, age, duration, drop=drop)
+
+
+def count_columns(count: Callable[[R, str], float | None], drop: int = 0) -> list[Column[R]]:
+    """Running, idle and held jobs."""
+
+    def column(status: str, title: str, tone: Tone) -> Column[R]:
+        return amount(status, title, lambda row: count(row, status), tone=tone, drop=drop)
+
+    return [
+        column("running", "Run", Tone.RUNNING),
+        column("idle", "Idle", Tone.IDLE),
+        column("held", "Held", Tone.BAD),
+    ]
