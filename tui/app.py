@@ -1,0 +1,43 @@
+"""The application: its themes, its one screen and its background work."""
+
+import os
+import pkgutil
+from importlib.resources import files
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import BindingType
+
+from poolwatch.themes.palettes import TERMINAL, THEMES
+from poolwatch.tui.frame import Frame
+from poolwatch.tui.session import Session
+from poolwatch.widgets.keys import key
+
+
+class Console(App[None], inherit_bindings=False):
+    TITLE = "poolwatch"
+    CSS_PATH = str(files("poolwatch.themes") / "console.tcss")
+    # Textual's own palette can write a screenshot to a file, which read-only mode must not offer.
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+c", "quit", "Quit at once")]
+
+    def __init__(self, session: Session) -> None:
+        colourless = "NO_COLOR" in os.environ
+        super().__init__(ansi_color=colourless or None)
+        self.session = session
+        self.frame = Frame(session)
+        self.animation_level = "none"
+        for theme in THEMES:
+            self.register_theme(theme)
+        # Squeezed into 16 colours, the shades of the other themes would fall together.
+        few_colours = colourless or self.console.color_system in (None, "standard")
+        self.theme = TERMINAL.name if few_colours else session.options.theme
+
+    def get_default_screen(self) -> Frame:
+        return self.frame
+
+    def on_mount(self) -> None:
+        self.run_worker(self.session.engine.run(), group="engine")
+        if self.session.options.queueconfig:
+            self.run_worker(pkgutil.resolve_name("poolwatch.tui.workers.background:run")(self, self.session))

@@ -1,0 +1,1 @@
+"""Modal dialogs. Esc leaves each of them, and the safe choice has the focus."""

@@ -1,0 +1,120 @@
+"""What each view shows. Modules are imported as they are needed, so that the first screen is quick."""
+
+import dataclasses
+import pkgutil
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from poolwatch.core.diagnosis.results import Checkup, Overview
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.listings import catalog
+from poolwatch.core.listings.listing import Listing
+from poolwatch.core.listings.merge import merged
+from poolwatch.core.listings.page import Target
+from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.report import Line
+from poolwatch.core.settings import Options
+from poolwatch.tui.engine.protocol import Dashboard, Sample
+from poolwatch.tui.engine.reader import Reader
+from poolwatch.tui.places import OVERVIEW
+
+T = TypeVar("T")
+
+# View -> a function of the options and a scope that lists something kept on this machine.
+LOCAL = {
+    "audit": "tui.engine.audit:writes",
+    "queues": "tui.workers.views:queues",
+    "workers": "tui.workers.views:workers",
+}
+DRAFTED = catalog.WITH_CAUSES | {"overview"}
+
+
+def look(reader: Reader, options: Options, target: Target, draft: bool) -> tuple[Any, Listing[Any] | None]:
+    """What to send for a view, and the listing to shelve if it has one."""
+    view, scope = target.view, target.scope
+    if view == "overview":
+        return _dashboard(reader, draft)
+    if view == "doctor":
+        return _checkups(reader), None
+    if view in LOCAL:
+        return None, _function(LOCAL[view])(options, scope)
+    if view in catalog.LISTINGS:
+        listings = reader.each(lambda snapshot: catalog.build(snapshot, target, not draft), scope.pool)
+        return None, _in_pool(merged(listings), scope.pool)
+    return reader.one(lambda snapshot: _report(snapshot, options, target), scope.pool), None
+
+
+def listing_of(snapshot: Snapshot, target: Target) -> Listing[Any]:
+    """One pool's rows of a table, with no more analysis than it takes to choose them."""
+    return catalog.build(
+        snapshot, replace(target, view="causes") if target.view == "overview" else target, False
+    )
+
+
+def totals(reader: Reader) -> Sample:
+    from poolwatch.core.diagnosis import overview
+
+    return _summed(answered(reader.each(overview.totals)))
+
+
+def answered(outcomes: Mapping[str, T | PoolwatchError]) -> dict[str, T]:
+    """The answers of the pools that gave one. Raises PoolwatchError if none did."""
+    answers = {pool: each for pool, each in outcomes.items() if not isinstance(each, PoolwatchError)}
+    if not answers:
+        raise PoolwatchError("\n".join(dict.fromkeys(map(str, outcomes.values()))))
+    return answers
+
+
+def _function(name: str) -> Any:
+    return pkgutil.resolve_name(f"poolwatch.{name}")
+
+
+def _report(snapshot: Snapshot, options: Options, target: Target) -> Any:
+    scope = target.scope
+    if target.view == "why":
+        return _function("core.diagnosis.why:why")(snapshot, scope.keys[0])
+    if target.view == "unused":
+        return _function("core.diagnosis.unused:why_unused")(snapshot, scope.machine)
+    return _function("core.investigation.reports:report")(snapshot, target, options.read_only)
+
+
+def _in_pool(listing: Listing[Any], pool: str) -> Listing[Any]:
+    """A drill-down stays in the pool where it began."""
+
+    def target(row: Any) -> Target | None:
+        found = listing.target(row)
+        return found and replace(found, scope=replace(found.scope, pool=pool))
+
+    return dataclasses.replace(listing, target=target) if pool else listing
+
+
+def _dashboard(reader: Reader, draft: bool) -> tuple[Dashboard, Listing[Any]]:
+    from poolwatch.core.diagnosis import overview
+    from poolwatch.core.listings.causes import cause_listing
+
+    if draft:
+        return Dashboard(totals(reader)), cause_listing(())
+    overviews = answered(reader.each(overview.overview))
+    waiting: Counter[str] = Counter()
+    unused: list[Line] = []
+    for pool, each in overviews.items():
+        for total in each.causes:
+            waiting[total.outlook] += total.jobs
+        unused += [Line(pool, heading=True)] * bool(reader.several and each.unused) + list(each.unused)
+    causes = merged(reader.each(lambda snapshot: listing_of(snapshot, OVERVIEW)))
+    return Dashboard(_summed(overviews), dict(waiting), tuple(unused)), causes
+
+
+def _summed(overviews: Mapping[str, Overview]) -> Sample:
+    return Sample(
+        *(sum(getattr(each, name) for each in overviews.values()) for name in Sample.__struct_fields__)
+    )
+
+
+def _checkups(reader: Reader) -> dict[str, Checkup]:
+    outcomes = reader.each(_function("core.diagnosis.doctor:doctor"))
+    checkups = answered(outcomes)
+    return {pool: checkups.get(pool, Checkup((), (str(each),))) for pool, each in outcomes.items()}

@@ -1,0 +1,48 @@
+"""Open the console, and leave nothing behind when it closes."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.settings import Options
+from poolwatch.tui import places
+from poolwatch.tui.engine.client import Engine
+from poolwatch.tui.engine.protocol import Look
+
+if TYPE_CHECKING:
+    from poolwatch.tui.app import Console
+
+
+def open_console(options: Options) -> None:
+    """Raises PoolwatchError, with the screen untouched, if the pools cannot be opened."""
+    if status := asyncio.run(_run(options)):
+        sys.exit(status)
+
+
+@asynccontextmanager
+async def console_for(options: Options) -> AsyncIterator["Console"]:
+    """The app, not yet running, and its engine for as long as the block lasts."""
+    engine = await Engine.start(options, Look(places.OVERVIEW, hasty=True))
+    try:
+        # Textual loads while the engine is already reading the pool.
+        from poolwatch.tui.app import Console
+        from poolwatch.tui.session import Session
+
+        await engine.opened()
+        yield Console(Session(options, engine))
+    finally:
+        await engine.stop()
+
+
+async def _run(options: Options) -> int | None:
+    async with console_for(options) as app:
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise PoolwatchError("the console needs a terminal (over SSH, use -t); see --help for commands")
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+        await app.run_async()
+    return app.return_code

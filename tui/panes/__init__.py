@@ -1,0 +1,1 @@
+"""The panes: each asks the engine one question, and draws the answer."""
