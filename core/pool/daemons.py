@@ -9,6 +9,7 @@ from msgspec import Struct
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad, from_classads
 from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.failover import answering_collector
 from poolwatch.core.pool.query import Query, Reading, names
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.text import listed
@@ -72,13 +73,8 @@ class DaemonAds(Query, frozen=True):
     def fetch(self) -> list[Ad]:
         projection = _IDENTITY.union(self.attributes, *_PROJECTIONS.values())
         constraint = " || ".join(f'MyType == "{kind}"' for kind in _PROJECTIONS)
-        try:
-            found = htcondor.Collector(self.collector).query(
-                htcondor.AdType.Any, constraint, list(projection)
-            )
-        except htcondor.HTCondorException as error:
-            raise PoolwatchError(f"cannot query the collector {self.collector}: {error}") from None
-        return from_classads(found)
+        collector = answering_collector(self.collector)
+        return from_classads(collector.query(htcondor.AdType.Any, constraint, list(projection)))
 
 
 class NegotiatorState(Query, frozen=True):
@@ -126,10 +122,7 @@ def daemons(snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> Dae
     """Raises PoolwatchError if the collector has never answered."""
     reading = snapshot.read(DaemonAds(snapshot.collector, attributes=attributes))
     if reading.absent and not reading.pending:
-        named = snapshot.collector in reading.error
-        raise PoolwatchError(
-            reading.error if named else f"the collector {snapshot.collector}: {reading.error}"
-        )
+        raise PoolwatchError(f"cannot query the collector {snapshot.collector}: {reading.error}")
     kinds: dict[str, list[Ad]] = {kind.lower(): [] for kind in _PROJECTIONS}
     for ad in sorted(reading.ads, key=lambda ad: (ad.text("Name"), ad.text("ScheddName"))):
         kinds.get(ad.text("MyType").lower(), []).append(ad)

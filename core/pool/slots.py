@@ -8,6 +8,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad, from_classads
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.failover import answering_collector
 from poolwatch.core.pool.query import Query, Reading, names
 from poolwatch.core.pool.snapshot import Snapshot, derived
 
@@ -65,7 +66,7 @@ class SlotAds(Query, frozen=True):
 
     def _query(self, projection: frozenset[str]) -> list[Ad]:
         allowed = [name for name in projection if not SECRET.fullmatch(name)]
-        found = htcondor.Collector(self.collector).query(
+        found = answering_collector(self.collector).query(
             htcondor.AdType.Startd, _CONSTRAINTS[self.kind], allowed
         )
         return sorted(from_classads(found), key=lambda ad: ad.get("name", ""))
@@ -81,7 +82,7 @@ class WholeSlot(Query, frozen=True):
         return f"whole slot|{self.name}"
 
     def fetch(self) -> list[Ad]:
-        collector = htcondor.Collector(self.collector)
+        collector = answering_collector(self.collector)
         return from_classads(collector.query(htcondor.AdType.Startd, f"Name == {quote(self.name)}"))
 
 
