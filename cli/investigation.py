@@ -12,8 +12,8 @@ from poolwatch.cli.options import job_argument, json_option, pool_options
 from poolwatch.cli.output import say, show_json, show_lines, show_text
 from poolwatch.cli.report import section_lines
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.investigation.holds import Hold, hold_lines
-from poolwatch.core.investigation.output import Output, StreamName
+from poolwatch.core.investigation.holds import Hold
+from poolwatch.core.investigation.output import FOLLOW_SECONDS, Output, StreamName
 from poolwatch.core.investigation.output import output as read_output
 from poolwatch.core.investigation.reports import timeline_section, use_section
 from poolwatch.core.investigation.timeline import timeline as read_timeline
@@ -24,8 +24,6 @@ from poolwatch.core.pool.pool import Pool
 from poolwatch.core.report import Section
 from poolwatch.core.settings import Options
 from poolwatch.core.text import listed, plural
-
-_FOLLOW_SECONDS = 2
 
 
 @listing_command
@@ -40,7 +38,7 @@ def _hold_report(listing: Listing[Any]) -> Iterator[str]:
     for row in listing.rows:
         pool, hold = ("", row) if isinstance(row, Hold) else (f" in {row[0]}", row[1])
         jobs = f"{plural(len(hold.jobs), 'job')} of {listed(map(short_name, hold.submitters))}{pool}"
-        yield from section_lines([Section(f"{hold.name} (code {hold.code}): {jobs}", hold_lines(hold))])
+        yield from section_lines([Section(f"{hold.name} (code {hold.code}): {jobs}", listing.detail(row))])
 
 
 @listing_command
@@ -109,6 +107,6 @@ def output(options: Options, job: str, stderr: bool, follow: bool, as_json: bool
 
 
 def _wait_for_more(pool: Pool) -> None:
-    time.sleep(_FOLLOW_SECONDS)
+    time.sleep(FOLLOW_SECONDS)
     pool.refresh()
     pool.settle()

@@ -68,12 +68,13 @@ def holds(snapshot: Snapshot, scope: Scope) -> Listing[Hold]:
         ad=example_ad,
         subject=lambda hold: Link("jobs", tuple(job.key for job in hold.jobs)),
         stale=lambda hold: hold.example.like.schedd in sources.stale,
+        detail=_lines,
         notes=sources.notes,
         read_at=sources.read_at,
     )
 
 
-def hold_lines(hold: Hold) -> tuple[Line, ...]:
+def _lines(hold: Hold) -> tuple[Line, ...]:
     words = hold.example.own.text("HoldReason")
     example = hold.example.key + ("" if words == hold.reason else f": {words}")
     return (

@@ -11,11 +11,13 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.investigation.job_files import JobFile
 from poolwatch.core.investigation.lookup import FoundJob, find_job
 from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Snapshot
 
 TAIL_BYTES = 64 << 10
+FOLLOW_SECONDS = 2
 
 StreamName = Literal["stdout", "stderr"]
 _ATTRIBUTES: dict[StreamName, str] = {"stdout": "Out", "stderr": "Err"}
@@ -44,6 +46,7 @@ class Output(Struct, frozen=True):
 
 class FileTail(Query, frozen=True):
     saved = False
+    interval = FOLLOW_SECONDS
     file: JobFile
 
     @property
@@ -62,19 +65,19 @@ class SandboxTail(Query, frozen=True):
     """The bindings cannot ask a starter, so this runs condor_tail. Only the job's owner and admins may."""
 
     saved = False
-    collector: str
-    schedd: str
+    interval = FOLLOW_SECONDS
+    schedd: Daemon
     job: str
     stream: StreamName
 
     @property
     def key(self) -> str:
-        return f"sandbox tail|{self.schedd}|{self.job}|{self.stream}"
+        return f"sandbox tail|{self.schedd.name}|{self.job}|{self.stream}"
 
     def fetch(self) -> list[Ad]:
         if not shutil.which("condor_tail"):
             raise PoolwatchError("reading it there takes condor_tail, which is not installed")
-        command = ["condor_tail", "-pool", self.collector, "-name", self.schedd, "-maxbytes", str(TAIL_BYTES)]
+        command = ["condor_tail", "-name", self.schedd.address, "-maxbytes", str(TAIL_BYTES)]
         command += ["-no-stdout", "-stderr"] if self.stream == "stderr" else []
         done = subprocess.run(
             [*command, self.job], capture_output=True, errors="surrogateescape", timeout=self.timeout - 5
@@ -108,6 +111,6 @@ def _from_sandbox(snapshot: Snapshot, found: FoundJob, stream: StreamName, read_
     slot = found.ad.text("RemoteHost", "the job's machine")
     if read_only:
         return Output(stream, slot, problem=f"nothing is here yet, and read-only mode may not ask {slot}")
-    reading = snapshot.read(SandboxTail(snapshot.collector, found.schedd.name, found.id, stream))
+    reading = snapshot.read(SandboxTail(found.schedd, found.id, stream))
     problem = reading.error and f"nothing is here yet, and asking {slot} failed: {reading.error}"
     return Output(stream, slot, reading.ads[0].text("Text") if reading.ads else "", problem=problem)

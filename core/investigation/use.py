@@ -28,10 +28,11 @@ def use(snapshot: Snapshot, job: str) -> JobUse:
     if snapshot.recorded:
         return JobUse(found.id, found.schedd.name, (), ("a capture holds no measurements of single jobs",))
     ad = found.ad
-    started = "jobcurrentstartdate" in ad  # Before that, the figures are condor_submit's guesses.
+    # Until the starter first reports, the figures are condor_submit's guesses.
+    measured = ad.number("ResidentSetSize") > 0
 
     def compared(request: str, usage: str, unit: int = 1) -> tuple[float | None, float | None]:
-        return _amount(ad, request, unit), _amount(ad, usage, unit) if started else None
+        return _amount(ad, request, unit), _amount(ad, usage, unit) if measured else None
 
     resources = [
         Use("cores", _amount(ad, "RequestCpus"), _cores(ad)),
@@ -40,7 +41,8 @@ def use(snapshot: Snapshot, job: str) -> JobUse:
     ]
     if ad.number("RequestGPUs"):
         resources.append(Use("gpus", *compared("RequestGPUs", "GPUsAverageUsage")))
-    return JobUse(found.id, found.schedd.name, tuple(resources), () if started else ("the job has not run",))
+    unchecked = () if measured else ("no machine has reported on this job",)
+    return JobUse(found.id, found.schedd.name, tuple(resources), unchecked)
 
 
 def _amount(ad: Ad, name: str, unit: int = 1) -> float | None:

@@ -12,6 +12,7 @@ from poolwatch.core.listings.columns import (
     count_columns,
     first_of,
     schedd_column,
+    sentence,
     submitter_column,
 )
 from poolwatch.core.listings.listing import Column, Listing, amount
@@ -89,6 +90,7 @@ def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Ba
         ad=first_ad,
         subject=lambda batch: Link("jobs", tuple(job.key for job in select_jobs(snapshot, inside(batch))[0])),
         stale=lambda batch: batch.schedd in sources.stale,
+        detail=lambda batch: sentence(batch.verdicts[0].summary if batch.verdicts else None),
         notes=sources.notes,
         read_at=sources.read_at,
     )

@@ -23,6 +23,8 @@ LISTINGS = {
     "holds": "investigation.holds:holds",
     "finished": "investigation.finished:finished",
 }
+CONSTRAINED = frozenset(LISTINGS) - {"groups", "routes", "causes"}
+"""Those that honour a scope's constraint."""
 WITH_CAUSES = frozenset({"batches", "jobs"})
 
 

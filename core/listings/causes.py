@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from poolwatch.core.diagnosis.results import CauseTotal
-from poolwatch.core.listings.columns import first_of, short_name
+from poolwatch.core.listings.columns import first_of, sentence, short_name
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, select_sets
@@ -38,6 +38,7 @@ def cause_listing(totals: Sequence[CauseTotal]) -> Listing[CauseTotal]:
         totals,
         id=cause_id,
         target=lambda total: Target("batches", _scope(total), total.cause),
+        detail=lambda total: sentence(total.summary),
     )
 
 

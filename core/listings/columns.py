@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from poolwatch.core.listings.listing import Column, amount
 from poolwatch.core.listings.page import Tone
+from poolwatch.core.report import Line
 from poolwatch.core.text import duration
 
 R = TypeVar("R")
@@ -22,6 +23,11 @@ def first_of(names: Sequence[str]) -> str:
 
 def submitters_text(names: Sequence[str]) -> str:
     return ", ".join(map(short_name, names)) or "-"
+
+
+def sentence(text: str | None) -> tuple[Line, ...]:
+    """A row's detail, if there is anything to say."""
+    return (Line(text),) if text else ()
 
 
 def submitter_column(value: Callable[[R], str], shown: bool = True) -> Column[R]:

@@ -5,7 +5,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.results import Verdict
-from poolwatch.core.listings.columns import schedd_column, submitter_column
+from poolwatch.core.listings.columns import schedd_column, sentence, submitter_column
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, status_word, verdicts
@@ -87,7 +87,7 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
             width=14,
             drop=5,
         ),
-        Column("hold_reason", "", lambda row: row.own.text("HoldReason") if row.shared.held else None),
+        Column("hold_reason", "", _hold_reason),
         *(_CAUSE_COLUMNS if causes else ()),
     ]
     return Listing(
@@ -99,6 +99,7 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
         ad=whole_ad,
         subject=lambda row: Link("jobs", (row.key,)),
         stale=lambda row: row.shared.schedd in sources.stale,
+        detail=lambda row: sentence(_hold_reason(row) or row.shared.summary),
         notes=sources.notes,
         read_at=sources.read_at,
     )
@@ -109,6 +110,10 @@ _CAUSE_COLUMNS: list[Column[JobRow]] = [
     Column("cause", "Why", attrgetter("shared.cause"), tone=attrgetter("shared.tone"), width=22),
     Column("summary", "", attrgetter("shared.summary")),
 ]
+
+
+def _hold_reason(row: JobRow) -> str | None:
+    return row.own.text("HoldReason") if row.shared.held else None
 
 
 def _row(own: Ad, shared: Shared, now: int) -> JobRow:

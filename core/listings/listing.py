@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.page import BAR_WIDTH, Cell, Heading, Note, Page, Row, Target, Tone
-from poolwatch.core.report import Bar, Link
+from poolwatch.core.report import Bar, Line, Link
 from poolwatch.core.text import listed, number, printable
 
 R = TypeVar("R")
@@ -85,6 +85,8 @@ class Listing(Generic[R]):
     """The jobs, machine or submitter that an action on the row is for. May need more of the snapshot."""
     stale: Callable[[R], bool] = lambda row: False
     """True where the daemon has stopped answering and the row is the last that was known."""
+    detail: Callable[[R], tuple[Line, ...]] = lambda row: ()
+    """A line or two that the console shows for the row under its cursor."""
     notes: tuple[Note, ...] = ()
     read_at: float | None = None
     """When the oldest of its data was read."""
@@ -125,7 +127,7 @@ class Listing(Generic[R]):
             for column, down in zip(shown, cells, strict=True)
         )
         drawn = tuple(
-            Row(self.id(row), across, self.target(row), self.stale(row))
+            Row(self.id(row), across, self.target(row), self.stale(row), self.detail(row))
             for row, across in zip(rows, zip(*cells, strict=True), strict=True)
         )
         return Page(headings, drawn, start, len(self.rows), self.noun, self.notes, self.read_at)

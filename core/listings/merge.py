@@ -48,6 +48,7 @@ def merged(outcomes: Mapping[str, Listing[Any] | PoolwatchError]) -> Listing[Any
         ad=_by_pool({pool: listing.ad for pool, listing in listings.items()}),
         subject=_by_pool({pool: listing.subject for pool, listing in listings.items()}),
         stale=_by_pool({pool: listing.stale for pool, listing in listings.items()}),
+        detail=_by_pool({pool: listing.detail for pool, listing in listings.items()}),
         notes=tuple(notes),
         read_at=min((listing.read_at for listing in listings.values() if listing.read_at), default=None),
     )

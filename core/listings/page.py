@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from poolwatch.core.report import Bar
+from poolwatch.core.report import Bar, Line
 
 GAP = 2
 """Cells between two columns."""
@@ -85,6 +85,7 @@ class Row(Struct, frozen=True, array_like=True):
     cells: tuple[Cell, ...]
     target: Target | None = None
     stale: bool = False
+    detail: tuple[Line, ...] = ()
 
 
 class Page(Struct, frozen=True):

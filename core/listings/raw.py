@@ -6,6 +6,7 @@ from poolwatch.core.pool.ad import Ad, from_classads
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.failover import answering_collector
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Snapshot
 
@@ -20,7 +21,7 @@ class WholeDaemonAd(Query, frozen=True):
         return f"whole ad|{self.constraint}"
 
     def fetch(self) -> list[Ad]:
-        return from_classads(htcondor.Collector(self.collector).query(htcondor.AdType.Any, self.constraint))
+        return from_classads(answering_collector(self.collector).query(htcondor.AdType.Any, self.constraint))
 
 
 def daemon_ad(snapshot: Snapshot, part: Ad) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from poolwatch.core.listings.columns import age_column, count_columns
+from poolwatch.core.listings.columns import age_column, count_columns, sentence
 from poolwatch.core.listings.constraint import meets, needed, not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
@@ -66,6 +66,7 @@ def schedds(snapshot: Snapshot, scope: Scope) -> Listing[ScheddRow]:
         ad=lambda row: daemon_ad(snapshot, row.ad),
         subject=lambda row: Link("schedds", (row.daemon.name,)),
         stale=lambda row: bool(row.reading.error),
+        detail=lambda row: sentence(row.reading.error),
         notes=(
             *problems(snapshot, {"the collector": known.reading}),
             *down,

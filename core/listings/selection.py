@@ -17,6 +17,7 @@ from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, qu
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import machines
 from poolwatch.core.pool.snapshot import Missing, Snapshot
+from poolwatch.core.routing.links import is_mirror
 from poolwatch.core.text import plural
 
 _MOST_NAMED_CLUSTERS = 100
@@ -59,7 +60,7 @@ def select_sets(snapshot: Snapshot, scope: Scope) -> tuple[Mapping[JobSet, int],
         found, sources = select_jobs(snapshot, scope)
         return Counter(job.like for job in found), sources
     read = queues(snapshot, schedds_in(snapshot, scope))
-    wanted = _Wanted(snapshot, scope, read)
+    wanted = _Wanted(snapshot, scope)
     counts = {like: like.count for queue in read for like in queue.sets if wanted[like]}
     return counts, _sources(snapshot, read, [queue.reading for queue in read], wanted.notes())
 
@@ -67,7 +68,7 @@ def select_sets(snapshot: Snapshot, scope: Scope) -> tuple[Mapping[JobSet, int],
 def select_jobs(snapshot: Snapshot, scope: Scope) -> tuple[list[Job], Sources]:
     ids = _ids(snapshot, scope)
     read = [queue for queue in queues(snapshot, schedds_in(snapshot, scope)) if _may_hold(queue, ids)]
-    wanted = _Wanted(snapshot, scope, read)
+    wanted = _Wanted(snapshot, scope)
     constraints = [_constraint(queue, scope, wanted, ids) for queue in read]
     found: list[Job] = []
     readings, missing = [], []
@@ -100,10 +101,8 @@ def hold_of(job: Job) -> str:
 class _Wanted(dict[JobSet, bool]):
     """Whether a set is in the scope, worked out once for all its jobs."""
 
-    def __init__(self, snapshot: Snapshot, scope: Scope, read: list[Queue]) -> None:
-        self.scope = scope
-        routed = (like for queue in read for like in queue.sets if "routedtojobid" in like.ad)
-        self.originals = {(like.id, like.ad.text("RoutedToJobId")) for like in routed}
+    def __init__(self, snapshot: Snapshot, scope: Scope) -> None:
+        self.snapshot, self.scope = snapshot, scope
         self.verdicts = verdicts(snapshot) if scope.cause or scope.outlook else None
         self.copies = 0
 
@@ -134,10 +133,10 @@ class _Wanted(dict[JobSet, bool]):
         )
 
     def _is_mirror(self, like: JobSet) -> bool:
-        """A router's copy of a job that is listed itself. Whoever names a job or a route does want it."""
-        if not self.originals or self.scope.route or self.scope.keys or self.scope.machine:
-            return False
-        return (like.ad.text("RoutedFromJobId"), like.id) in self.originals
+        """A router's copy of a job that is listed itself. Whoever names its place does want it."""
+        scope = self.scope
+        named = scope.route or scope.keys or scope.machine or scope.schedd
+        return not named and is_mirror(self.snapshot, like)
 
     def notes(self) -> tuple[Note, ...]:
         copies = plural(self.copies, "routed copy", "routed copies")

@@ -11,13 +11,16 @@ import select
 import signal
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Generic, NoReturn, TypeVar, cast
 
 from poolwatch.core.errors import PoolwatchError, Timeout
+from poolwatch.core.pool.refusals import explained
 from poolwatch.core.text import duration
 
 T = TypeVar("T")
 
+_LOG_BYTES = 4096
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
@@ -66,8 +69,10 @@ class Child(Generic[T]):
         return cast(T, value)
 
     def kill(self) -> int:
-        """End the child and return its exit code."""
+        """End the child and any program that it runs, and return its exit code."""
         os.kill(self.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # It had not yet made its group.
+            os.killpg(self.pid, signal.SIGKILL)
         os.close(self._pipe)
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
@@ -106,18 +111,24 @@ def _run(function: Callable[[], object], pipe: int, parent: int) -> NoReturn:
 
 def _detach() -> None:
     """Keep the bindings' chatter off the screen, and the parent's signal handlers out of the child."""
+    os.setpgid(0, 0)
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in range(3):
-        os.dup2(nowhere, stream)
+    for stream, target in enumerate((nowhere, nowhere, os.memfd_create("log"))):
+        os.dup2(target, stream)
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
 
 
 def _outcome(function: Callable[[], object]) -> tuple[object, PoolwatchError | None]:
+    from poolwatch.core.pool.bindings import htcondor  # A parent that only draws never loads them.
+
     try:
+        htcondor.enable_debug("D_ALWAYS")
         return function(), None
     except PoolwatchError as error:
         return None, error
     except Exception as error:
-        return None, PoolwatchError(str(error).strip() or type(error).__name__)
+        log = os.pread(2, _LOG_BYTES, max(0, os.fstat(2).st_size - _LOG_BYTES)).decode(errors="replace")
+        message = str(error).strip() or type(error).__name__
+        return None, PoolwatchError(explained(message, log))
