@@ -10,7 +10,7 @@ from poolwatch.cli.output import Drawing, show_listing
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.catalog import build
 from poolwatch.core.listings.merge import merged
-from poolwatch.core.listings.page import Scope, Target, Tone
+from poolwatch.core.listings.page import Scope, Target
 from poolwatch.core.pool.expression import canonical
 from poolwatch.core.pool.jobs import JobId, Status
 from poolwatch.core.settings import Options
@@ -65,7 +65,7 @@ def show(
         except PoolwatchError as error:
             raise click.BadParameter(str(error), param_hint="--sort") from None
     show_listing(listing, as_json, draw)
-    if any(note.tone is Tone.BAD for note in listing.notes):
+    if not listing.complete:
         raise SystemExit(1)
 
 

@@ -27,7 +27,7 @@ def show_listing(listing: Listing[Any], as_json: bool, draw: Drawing | None = No
         from poolwatch.cli.table import table_lines
 
         show_lines(draw(listing) if draw else table_lines(listing, terminal_width()))
-    else:
+    elif listing.complete:
         say(f"no {listing.noun}")
 
 

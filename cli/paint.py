@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache, lru_cache
 
 import click
 
@@ -17,13 +18,17 @@ _COLOURS = {
 }
 
 
+@cache
 def colourful() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def paint(text: str, tone: Tone = Tone.PLAIN, bold: bool = False) -> str:
-    if (tone is Tone.PLAIN and not bold) or not colourful():
-        return text
+    return _styled(text, tone, bold) if (tone is not Tone.PLAIN or bold) and colourful() else text
+
+
+@lru_cache(maxsize=4096)
+def _styled(text: str, tone: Tone, bold: bool) -> str:
     return click.style(text, fg=_COLOURS.get(tone), dim=tone is Tone.MUTED or None, bold=bold or None)
 
 

@@ -44,7 +44,8 @@ def overview_lines(pool: str, overview: Overview) -> Iterator[str]:
         ("GPUs", overview.gpus_used, overview.gpus, number),
     ):
         if total:
-            yield f"  {label:7}{paint(bar_text(Bar(used, total)), Tone.RUNNING)} {words(used)} of {words(total)}"
+            bar = paint(bar_text(Bar(used, total)), Tone.RUNNING)
+            yield f"  {label:7}{bar} {words(used)} of {words(total)}"
     for each in overview.causes:
         facts = (
             f"{plural(each.jobs, 'job')} · {plural(each.cores, 'core')} · oldest {duration(each.oldest_wait)}"

@@ -4,39 +4,49 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
 from poolwatch.cli.paint import bar_text, colourful, paint
-from poolwatch.core.listings.listing import Listing
-from poolwatch.core.listings.page import BAR_WIDTH, GAP, Cell, Tone, fit
+from poolwatch.core.listings.listing import Column, Listing
+from poolwatch.core.listings.page import BAR_WIDTH, GAP, Tone, fit
 
 
 def table_lines(listing: Listing[Any], room: int | None) -> Iterator[str]:
     """The headings and the rows, fitted to `room` cells if that is given."""
-    page = listing.page(0, len(listing.rows), _cells)
-    widths = fit(page.headings, room or sys.maxsize)
-    gap, painted = " " * GAP, colourful()
-
-    def draw(cell: Cell, index: int, stale: bool) -> str:
-        right, width = page.headings[index].right, widths[index]
-        if cell.bar:
-            text = f"{bar_text(cell.bar)} {_pad(cell.text, width - BAR_WIDTH - 1, right)}"
-        else:
-            text = _pad(cell.text, width, right)
-        return paint(text, Tone.MUTED if stale else cell.tone) if painted else text
-
-    titles = (_pad(page.headings[i].title.upper(), widths[i], page.headings[i].right) for i in widths)
+    columns = [column for column in listing.columns if column.title]
+    words = [column.words(listing.rows) for column in columns]
+    headings = [column.heading(texts, _cells) for column, texts in zip(columns, words, strict=True)]
+    widths = fit(headings, room or sys.maxsize)
+    gap = " " * GAP
+    titles = (_pad(headings[index].title.upper(), widths[index], headings[index].right) for index in widths)
     yield paint(gap.join(titles).rstrip(), bold=True)
-    for row in page.rows:
-        yield gap.join([draw(row.cells[index], index, row.stale) for index in widths]).rstrip()
+    drawn = [_drawn(listing, columns[index], words[index], widths[index]) for index in widths]
+    yield from map(str.rstrip, map(gap.join, zip(*drawn, strict=True)))
+
+
+def _drawn(listing: Listing[Any], column: Column[Any], words: list[str], width: int) -> list[str]:
+    width -= BAR_WIDTH + 1 if column.bar else 0
+    padded = {text: _pad(text, width, column.numeric) for text in set(words)}
+    texts = list(map(padded.__getitem__, words))
+    if column.bar:
+        texts = [f"{bar_text(column.bar(row))} {text}" for row, text in zip(listing.rows, texts, strict=True)]
+    if colourful():
+        tones = (Tone.MUTED if listing.stale(row) else column.tone_of(row) for row in listing.rows)
+        texts = list(map(paint, texts, tones))
+    return texts
 
 
 def _cells(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # Most tables can do without the time that it takes to load.
+
+    return cell_len(text)
 
 
 def _pad(text: str, width: int, right: bool) -> str:
-    spare = width - _cells(text)
-    if spare < 0:
-        return set_cell_size(text, max(0, width - 1)) + "…"
-    return " " * spare + text if right else text + " " * spare
+    if _cells(text) > width:
+        text = text[: 2 * width]
+        while text and _cells(text) >= width:
+            text = text[:-1]
+        text += "…"
+    spaces = " " * (width - _cells(text))
+    return spaces + text if right else text + spaces

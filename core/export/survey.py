@@ -45,6 +45,12 @@ def save_capture(pool: Pool) -> Path:
     return save(pool.snapshot.collector, ".capture", pool.save)
 
 
+def gaps(snapshot: Snapshot) -> list[str]:
+    """What could not be read, and why."""
+    failed = {key: reading.error for key, reading in snapshot.readings.items() if reading.error}
+    return [f"not read: {key.replace('|', ' ')}: {error}" for key, error in failed.items()]
+
+
 def _rehearse(live: Snapshot, stage: Callable[[Snapshot], Iterator[Question]]) -> None:
     """Carry on past missing evidence, so that each round fetches as much as it can at once."""
     rehearsal = _Rehearsal(live.collector, live.readings, live.now, recorded=True)

@@ -23,7 +23,7 @@ LISTINGS = {
     "holds": "investigation.holds:holds",
     "finished": "investigation.finished:finished",
 }
-CONSTRAINED = frozenset(LISTINGS) - {"groups", "routes", "causes"}
+CONSTRAINED = frozenset(LISTINGS) - {"routes", "causes"}
 """Those that honour a scope's constraint."""
 WITH_CAUSES = frozenset({"batches", "jobs"})
 

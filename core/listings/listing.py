@@ -4,10 +4,11 @@ A listing holds functions, so it stays in the process that built it and hands ou
 Nothing is formatted until it is asked for, so that a long listing costs little.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, repeat
+from operator import contains, not_
 from typing import Any, Generic, TypeVar
 
 from poolwatch.core.errors import PoolwatchError
@@ -45,14 +46,36 @@ class Column(Generic[R]):
     drop: int = 0
     """Where room is short, the highest goes first. 0 is essential."""
 
-    def words(self, row: R) -> str:
-        value = self.value(row)
-        words = "-" if value is None else printable(self.text(value))
-        return "  " * self.indent(row) + words if self.indent else words
+    def words(self, rows: Sequence[R]) -> list[str]:
+        """Each row's printable text. Values repeat, so each distinct one is put in words once."""
+        values: list[Any] = list(map(self.value, rows))
+        distinct = set(values) - {None}
+        if self.text is str and set(map(type, distinct)) == {str} and all(map(str.isprintable, distinct)):
+            words = ["-" if value is None else value for value in values]
+        else:
+            spelt = {value: printable(self.text(value)) for value in distinct}
+            words = list(map(spelt.get, values, repeat("-")))
+        if self.indent:
+            return ["  " * self.indent(row) + text for row, text in zip(rows, words, strict=True)]
+        return words
 
-    def cell(self, row: R) -> Cell:
-        tone = self.tone(row) if callable(self.tone) else self.tone
-        return Cell(self.words(row), tone if self.value(row) else Tone.MUTED, self.bar and self.bar(row))
+    def cells(self, rows: Sequence[R]) -> list[Cell]:
+        return [
+            Cell(text, self.tone_of(row), self.bar and self.bar(row))
+            for row, text in zip(rows, self.words(rows), strict=True)
+        ]
+
+    def tone_of(self, row: R) -> Tone:
+        if not self.value(row):
+            return Tone.MUTED
+        return self.tone(row) if callable(self.tone) else self.tone
+
+    def heading(self, texts: Iterable[str], measure: Callable[[str], int]) -> Heading:
+        content = max(map(measure, set(texts)), default=0) + (BAR_WIDTH + 1 if self.bar else 0)
+        wanted = max(content, len(self.title))
+        return Heading(
+            self.key, self.title, self.numeric, min(wanted, self.width or wanted), wanted, self.drop
+        )
 
 
 def amount(
@@ -91,6 +114,11 @@ class Listing(Generic[R]):
     read_at: float | None = None
     """When the oldest of its data was read."""
 
+    @property
+    def complete(self) -> bool:
+        """False if the rows of some daemon or pool are missing."""
+        return all(note.tone is not Tone.BAD for note in self.notes)
+
     def sorted(self, key: str, descending: bool = False) -> "Listing[R]":
         column = self._column(key)
         values: list[Any] = list(map(column.order or column.value, self.rows))
@@ -101,15 +129,12 @@ class Listing(Generic[R]):
 
     def filtered(self, text: str) -> "Listing[R]":
         """The rows that have every word, and no `!word`, in their text columns. Case-blind."""
-        words = [word for word in text.casefold().split() if word != "!"]
-        if not words:
-            return self
-        kept: Sequence[int] = range(len(self.rows))
-        lines = self._lines
-        for word in words:
-            sought, wanted = word.removeprefix("!"), not word.startswith("!")
-            kept = [index for index in kept if (sought in lines[index]) is wanted]
-        return replace(self, rows=[self.rows[index] for index in kept])
+        masks = []
+        for word in set(text.casefold().split()) - {"!"}:
+            having = map(contains, self._lines, repeat(word.removeprefix("!")))
+            masks.append(map(not_, having) if word.startswith("!") else having)
+        kept = map(all, zip(*masks, strict=True))
+        return replace(self, rows=list(compress(self.rows, kept))) if masks else self
 
     def index(self, row_id: str) -> int | None:
         """Where the row with this id is now, if it is still here."""
@@ -121,9 +146,9 @@ class Listing(Generic[R]):
         rows = self.rows[start : start + count]
         # Widths come from all over the listing, so that columns stay put as it scrolls.
         sample = self.rows[:: len(self.rows) // _MEASURED_ROWS + 1] if len(rows) < len(self.rows) else ()
-        cells = [[column.cell(row) for row in rows] for column in shown]
+        cells = [column.cells(rows) for column in shown]
         headings = tuple(
-            _heading(column, {*(cell.text for cell in down), *map(column.words, sample)}, measure)
+            column.heading([*(cell.text for cell in down), *column.words(sample)], measure)
             for column, down in zip(shown, cells, strict=True)
         )
         drawn = tuple(
@@ -134,7 +159,9 @@ class Listing(Generic[R]):
 
     def records(self) -> list[dict[str, Value]]:
         """Every row's exact values, by column key."""
-        return [{column.key: column.value(row) for column in self.columns} for row in self.rows]
+        keys = [column.key for column in self.columns]
+        values = zip(*(map(column.value, self.rows) for column in self.columns), strict=True)
+        return [dict(zip(keys, across, strict=True)) for across in values]
 
     def _column(self, key: str) -> Column[R]:
         for column in self.columns:
@@ -145,19 +172,6 @@ class Listing(Generic[R]):
 
     @cached_property
     def _lines(self) -> list[str]:
-        """Each row's searchable text. Values repeat, so each distinct one is put in words once."""
-        texts = []
-        for column in self.columns:
-            if column.title and not column.numeric:
-                values = list(map(column.value, self.rows))
-                words = {value: "" if value is None else column.text(value) for value in set(values)}
-                texts.append(map(words.__getitem__, values))
-        lines = list(map(str.casefold, map("\n".join, zip(*texts, strict=True))))
-        return lines or [""] * len(self.rows)
-
-
-def _heading(column: Column[R], texts: set[str], measure: Callable[[str], int]) -> Heading:
-    content = max(map(measure, texts), default=0) + (BAR_WIDTH + 1 if column.bar else 0)
-    wanted = max(content, len(column.title))
-    least = min(wanted, column.width or wanted)
-    return Heading(column.key, column.title, column.numeric, least, wanted, column.drop)
+        """Each row's searchable text."""
+        texts = [column.words(self.rows) for column in self.columns if column.title and not column.numeric]
+        return list(map(str.casefold, map("\n".join, zip(*texts, strict=True)))) or [""] * len(self.rows)

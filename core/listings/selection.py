@@ -17,7 +17,6 @@ from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, qu
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import machines
 from poolwatch.core.pool.snapshot import Missing, Snapshot
-from poolwatch.core.routing.links import is_mirror
 from poolwatch.core.text import plural
 
 _MOST_NAMED_CLUSTERS = 100
@@ -135,8 +134,11 @@ class _Wanted(dict[JobSet, bool]):
     def _is_mirror(self, like: JobSet) -> bool:
         """A router's copy of a job that is listed itself. Whoever names its place does want it."""
         scope = self.scope
-        named = scope.route or scope.keys or scope.machine or scope.schedd
-        return not named and is_mirror(self.snapshot, like)
+        if "routedfromjobid" not in like.ad or scope.route or scope.keys or scope.machine or scope.schedd:
+            return False
+        from poolwatch.core.routing.links import is_mirror  # Most pools have no router to load this for.
+
+        return is_mirror(self.snapshot, like)
 
     def notes(self) -> tuple[Note, ...]:
         copies = plural(self.copies, "routed copy", "routed copies")

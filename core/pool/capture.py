@@ -3,6 +3,8 @@
 import gzip
 import tempfile
 import zlib
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +15,14 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.snapshot import Snapshot
-from poolwatch.core.text import number, size
+from poolwatch.core.text import size
 
 VERSION = 1
 MOST_BYTES = 256 << 20
 """Unpacked. A pool of a million jobs and 200,000 slots takes about half of it."""
-MOST_ADS = 3_000_000
+MOST_LISTS = 4_000_000
+"""Each ad is one, and so is each distinct assignment."""
+MOST_VALUES = 40_000_000
 
 _MAGIC = b"poolwatch capture "
 _Time = Annotated[float, Meta(ge=0, le=1e11)]
@@ -41,10 +45,9 @@ class _Capture(Struct):
 
 
 def encode(snapshot: Snapshot) -> bytes:
-    readings = {key: _pack(reading) for key, reading in sorted(snapshot.readings.items())}
-    body = msgspec.json.encode(_Capture(snapshot.collector, snapshot.now, readings))
-    if len(body) > MOST_BYTES:
-        raise PoolwatchError(f"the pool is too large to capture: the limit is {size(MOST_BYTES >> 20)}")
+    readings = {_utf8(key): _pack(reading) for key, reading in sorted(snapshot.readings.items())}
+    body = msgspec.json.encode(_Capture(_utf8(snapshot.collector), snapshot.now, readings))
+    _check_size([body], "the capture")
     return gzip.compress(b"%s%d\n%s" % (_MAGIC, VERSION, body), compresslevel=4, mtime=0)
 
 
@@ -72,6 +75,8 @@ def load(path: Path, only_schedds: tuple[str, ...] = ()) -> Snapshot:
         raise PoolwatchError(f"{path} {problem}") from None
     except OSError as error:
         raise PoolwatchError(f"cannot read {path}: {error.strerror}") from None
+    except MemoryError:
+        raise PoolwatchError(f"there is not enough memory to open {path}") from None
     except EOFError:
         raise PoolwatchError(f"{path} is cut short; copy or capture it again") from None
     except (zlib.error, ValueError, IndexError, RecursionError) as error:
@@ -80,6 +85,8 @@ def load(path: Path, only_schedds: tuple[str, ...] = ()) -> Snapshot:
 
 
 def _unzip(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise PoolwatchError(f"cannot read {path}: it is not a regular file")
     with gzip.open(path) as stream:
         header = stream.readline(40)
         version = header.removeprefix(_MAGIC).strip()
@@ -88,14 +95,21 @@ def _unzip(path: Path) -> bytes:
         if int(version) > VERSION:
             raise PoolwatchError(f"{path} has format {int(version)}, which needs a newer poolwatch")
         # Measure before keeping anything, so that an oversized file costs no memory.
-        length = lists = 0
-        while chunk := stream.read(1 << 20):
-            length, lists = length + len(chunk), lists + chunk.count(b"[")
-            if length > MOST_BYTES or lists > 4 * MOST_ADS:
-                limit = f"{size(MOST_BYTES >> 20)} unpacked, or {number(MOST_ADS)} ads"
-                raise PoolwatchError(f"{path} is too large: the limit is {limit}")
+        _check_size(iter(partial(stream.read, 1 << 20), b""), str(path))
         stream.seek(len(header))
         return stream.read()
+
+
+def _check_size(chunks: Iterable[bytes], name: str) -> None:
+    """A few bytes of JSON can stand for a whole ad or value, so those are counted too."""
+    length = containers = values = 0
+    for chunk in chunks:
+        length += len(chunk)
+        containers += chunk.count(b"[") + chunk.count(b"{")
+        values += chunk.count(b",")
+        if length > MOST_BYTES or containers > MOST_LISTS or values > MOST_VALUES:
+            limits = f"{size(MOST_BYTES >> 20)} unpacked, {MOST_LISTS:,} lists and {MOST_VALUES:,} values"
+            raise PoolwatchError(f"{name} is too large: the limits are {limits}")
 
 
 def _pack(reading: Reading) -> _Reading:
@@ -105,8 +119,11 @@ def _pack(reading: Reading) -> _Reading:
     for shared in {id(ad.spellings): ad.spellings for ad in reading.ads}.values():
         spellings.update(shared)
     assignments = [(spellings.get(name, name), text) for name, text in positions]
-    error = reading.error.encode(errors="backslashreplace").decode()
-    return _Reading(reading.read_at, error, sorted(reading.attributes), assignments, ads)
+    return _Reading(reading.read_at, _utf8(reading.error), sorted(reading.attributes), assignments, ads)
+
+
+def _utf8(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _unpack(stored: _Reading) -> Reading:

@@ -3,11 +3,11 @@
 import re
 
 _CAUSES = {
-    r'"DENIED" from server for user (\S+) using method (.+?)\.': r"access was refused to \1, identified by \2",
+    r'"DENIED" from server for user (\S+) using method (.+?)\.': r"access denied to \1, identified by \2",
     r"AUTHENTICATE:1004:Failed to authenticate using (\w+)": (
         r"the daemon demands an identity, and none could be proved (last tried: \1)"
     ),
-    r"AUTHENTICATE:1003:": "the daemon demands an identity, and shares no method of proving one with this host",
+    r"AUTHENTICATE:1003:": "the daemon demands an identity, and accepts no proof that this host can give",
     r"attempt to connect to <[^>]*> failed: ([^(.\n]*[^(.\n ])": r"cannot connect (\1)",
     r"Can't resolve collector (\S+?);": r"the host \1 is unknown",
 }
