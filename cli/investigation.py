@@ -1,51 +1,21 @@
-"""The commands that look into holds, and into one job's past and output."""
+"""The commands that look into one job's past and output."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
 
 import click
 
 from poolwatch.cli.asking import ask_one, only_pool
-from poolwatch.cli.listings import listing_command, show, submitter_option
 from poolwatch.cli.options import job_argument, json_option, pool_options
 from poolwatch.cli.output import say, show_json, show_lines, show_text
 from poolwatch.cli.report import section_lines
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.investigation.holds import Hold
 from poolwatch.core.investigation.output import FOLLOW_SECONDS, Output, StreamName
 from poolwatch.core.investigation.output import output as read_output
 from poolwatch.core.investigation.reports import timeline_section, use_section
 from poolwatch.core.investigation.timeline import timeline as read_timeline
 from poolwatch.core.investigation.use import use as read_use
-from poolwatch.core.listings.columns import short_name
-from poolwatch.core.listings.listing import Listing
 from poolwatch.core.pool.pool import Pool
-from poolwatch.core.report import Section
 from poolwatch.core.settings import Options
-from poolwatch.core.text import listed, plural
-
-
-@listing_command
-@submitter_option
-def holds(options: Options, **choices: Any) -> None:
-    """List held jobs by reason, with what each means and its mend."""
-    show("holds", options, draw=_hold_report, **choices)
-
-
-def _hold_report(listing: Listing[Any]) -> Iterator[str]:
-    """Reasons and mends are sentences, too long for a table."""
-    for row in listing.rows:
-        pool, hold = ("", row) if isinstance(row, Hold) else (f" in {row[0]}", row[1])
-        jobs = f"{plural(len(hold.jobs), 'job')} of {listed(map(short_name, hold.submitters))}{pool}"
-        yield from section_lines([Section(f"{hold.name} (code {hold.code}): {jobs}", listing.detail(row))])
-
-
-@listing_command
-@submitter_option
-def finished(options: Options, **choices: Any) -> None:
-    """List the jobs that left the queue most recently."""
-    show("finished", options, **choices)
 
 
 @click.command()

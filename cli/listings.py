@@ -132,3 +132,19 @@ def jobs(options: Options, unfold: bool, **choices: Any) -> None:
 def routes(options: Options, **choices: Any) -> None:
     """List the Job Router's routes, with their limits and counts."""
     show("routes", options, **choices)
+
+
+@listing_command
+@submitter_option
+def holds(options: Options, **choices: Any) -> None:
+    """List held jobs by reason, with what each means and its mend."""
+    from poolwatch.cli.report import hold_lines
+
+    show("holds", options, draw=hold_lines, **choices)
+
+
+@listing_command
+@submitter_option
+def finished(options: Options, **choices: Any) -> None:
+    """List the jobs that left the queue most recently."""
+    show("finished", options, **choices)

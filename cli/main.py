@@ -29,8 +29,8 @@ SECTIONS = {
         "routes": "listings:routes",
     },
     "Investigate": {
-        "holds": "investigation:holds",
-        "finished": "investigation:finished",
+        "holds": "listings:holds",
+        "finished": "listings:finished",
         "timeline": "investigation:timeline",
         "use": "investigation:use",
         "output": "investigation:output",

@@ -3,12 +3,14 @@
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from poolwatch.cli.output import terminal_width
 from poolwatch.cli.paint import bar_text, paint
 from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook, Overview
 from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
 from poolwatch.core.listings.columns import short_name
+from poolwatch.core.listings.listing import Listing
 from poolwatch.core.listings.page import Tone
 from poolwatch.core.listings.tones import OUTLOOK_TONES
 from poolwatch.core.report import Bar, Line, Mark, Section
@@ -59,6 +61,17 @@ def overview_lines(pool: str, overview: Overview) -> Iterator[str]:
         yield from ("", "No idle or held job was found.")
     yield from section_lines([Section("Unused cores", overview.unused)])
     yield from unchecked_lines(overview.unchecked)
+
+
+def hold_lines(holds: Listing[Any]) -> Iterator[str]:
+    """Reasons and mends are sentences, too long for a table."""
+    records: list[dict[str, Any]] = holds.records()
+    for row, hold in zip(holds.rows, records, strict=True):
+        jobs = f"{plural(hold['jobs'], 'job')} of {listed(map(short_name, hold['submitters']))}"
+        title = f"{hold['name']} (code {hold['code']}): {jobs}" + (
+            f" in {hold['pool']}" if "pool" in hold else ""
+        )
+        yield from section_lines([Section(title, holds.detail(row))])
 
 
 def outlook_lines(outlook: Outlook, text: str) -> Iterator[str]:
