@@ -27,7 +27,7 @@ DARK = Theme(
     background="#12141c",
     surface="#1b1f2b",
     panel="#242a3a",
-    variables=_variables(muted="#8c95ad", faint="#3d455c", cursor="#2c3650", background="#12141c"),
+    variables=_variables(muted="#9aa3bb", faint="#3d455c", cursor="#2c3650", background="#12141c"),
 )
 
 LIGHT = Theme(
@@ -59,7 +59,7 @@ HIGH_CONTRAST = Theme(
     surface="#000000",
     panel="#262626",
     text_alpha=1,
-    variables=_variables(muted="#dadada", faint="#8a8a8a", cursor="#0000af", background="#000000"),
+    variables=_variables(muted="#dadada", faint="#8a8a8a", cursor="#000087", background="#000000"),
 )
 
 # The terminal's background may be light or dark, so nothing here names black, white or dark blue.

@@ -16,6 +16,8 @@ from poolwatch.tui.engine.protocol import Look
 if TYPE_CHECKING:
     from poolwatch.tui.app import Console
 
+_SECONDS_TO_LEAVE = 5
+
 
 def open_console(options: Options) -> None:
     """Raises PoolwatchError, with the screen untouched, if the pools cannot be opened."""
@@ -42,7 +44,18 @@ async def _run(options: Options) -> int | None:
     async with console_for(options) as app:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise PoolwatchError("the console needs a terminal (over SSH, use -t); see --help for commands")
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+        _exit_on_signals(app)
         await app.run_async()
     return app.return_code
+
+
+def _exit_on_signals(app: "Console") -> None:
+    loop = asyncio.get_running_loop()
+
+    def leave(number: int, _: object) -> None:
+        # Textual can block for ever writing to a terminal that has gone. The engine ends when we do.
+        signal.alarm(_SECONDS_TO_LEAVE)
+        loop.call_soon_threadsafe(app.exit, None, 128 + number)
+
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, leave)

@@ -22,7 +22,8 @@ class Choices(CursorView, can_focus=False):
         """Each item is a title and a remark."""
         self._items = items
         self.virtual_size = Size(0, max(1, len(items)))
-        self.refresh(layout=True)
+        self.styles.height = max(1, min(len(items), self.app.size.height // 2))
+        self.refresh()
         self.move_to(0)
 
     def render_line(self, y: int) -> Strip:

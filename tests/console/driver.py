@@ -21,7 +21,7 @@ P = ParamSpec("P")
 
 DEMO = Options(demo=True, read_only=True)
 SMALL, WIDE = (80, 24), (160, 40)
-PATIENCE = 90
+PATIENCE = 45
 
 
 def synchronous(test: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
@@ -60,9 +60,16 @@ class Driver:
     def in_dialog(self) -> bool:
         return self.app.screen is not self.app.frame
 
+    @staticmethod
+    def name_of(key: str) -> str:
+        return _character_to_key(key) if len(key) == 1 else key
+
+    def paste(self, text: str) -> None:
+        self.app.post_message(events.Paste(text))
+
     def send(self, key: str) -> None:
         """Press a key, and wait for nothing."""
-        name = _character_to_key(key) if len(key) == 1 else key
+        name = self.name_of(key)
         event = events.Key(name, key if len(key) == 1 else key_to_character(name))
         event.set_sender(self.app)
         self.app.post_message(event)

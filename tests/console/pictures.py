@@ -61,5 +61,5 @@ class Album:
 
     def check(self) -> None:
         assert not self.differing, (
-            f"changed: {self.differing}; the new pictures are in {self._scratch}; --snapshot-update accepts them"
+            f"changed: {self.differing}; see the new ones in {self._scratch}; --snapshot-update accepts them"
         )

@@ -48,7 +48,8 @@ class Pane(Widget):
         self.answered = False
         """Whether the present question has had its whole answer, or has failed."""
         self._drawn = False
-        self._notes, self._placeholder, self._body = Notes(), Placeholder(), Vertical(classes="body")
+        self._warnings, self._remarks = Notes(), Notes(classes="remarks")
+        self._placeholder, self._body = Placeholder(), Vertical(classes="body")
 
     def question(self) -> Question | None:
         """What the engine should keep answering. None for a pane that finds its own data."""
@@ -94,7 +95,8 @@ class Pane(Widget):
         return self.answered
 
     def compose(self) -> ComposeResult:
-        yield self._notes
+        yield self._warnings
+        yield self._remarks
         with self._body:
             yield from self.compose_body()
         yield self._placeholder
@@ -123,7 +125,8 @@ class Pane(Widget):
             notes = (Note(f"Not current: {update.failure}", Tone.BAD), *notes)
         elif update.failure:
             self.stand_in(f"Cannot show {self.target.label or self.target.view}", update.failure, tones.BAD)
-        self._notes.show(notes)
+        self._warnings.show([note for note in notes if note.tone is not Tone.MUTED])
+        self._remarks.show([note for note in notes if note.tone is Tone.MUTED])
         self.post_message(self.Changed())
 
     def stand_in(self, title: str, advice: str = "", style: str = "") -> None:

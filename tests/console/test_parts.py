@@ -1,0 +1,70 @@
+"""The pieces that need no running console."""
+
+import asyncio
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from textual.color import Color
+
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.report import Bar
+from poolwatch.themes.palettes import THEMES
+from poolwatch.tui.engine.protocol import Sample
+from poolwatch.tui.errand import errand
+from poolwatch.tui.trend import Trend
+from poolwatch.widgets.ink import bar, fitted, ink
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text(st.sampled_from("a 漢🙂\x1b\x9b\n\t[/]$\u202e\udcff")), st.integers(0, 30), st.booleans())
+def test_any_text_takes_exactly_its_cells_and_holds_no_control(text: str, width: int, right: bool) -> None:
+    drawn = fitted(ink(text), width, right=right)
+    assert drawn.cell_length == width
+    assert drawn.plain.isprintable()
+
+
+@pytest.mark.parametrize(
+    ("value", "drawn"), [(0, "────"), (0.01, "━───"), (99, "━━━─"), (100, "━━━━"), (101, "━━━▶")]
+)
+def test_a_bar_is_empty_only_at_nothing_and_full_only_at_the_limit(value: float, drawn: str) -> None:
+    assert bar(Bar(value, 100), 4, "").plain == drawn
+
+
+def test_a_trend_reaches_from_the_opening_to_now_in_bounded_memory() -> None:
+    trend = Trend()
+    for idle in range(5000):
+        trend.add(Sample(idle=idle))
+    assert len(trend.samples) < 250
+    assert (trend.samples[0].idle, trend.samples[-1].idle) == (0, 4999)
+
+
+def test_an_errand_that_crashes_has_an_unknown_outcome() -> None:
+    with pytest.raises(PoolwatchError, match="outcome is unknown"):
+        asyncio.run(errand("os:_exit", 1))
+
+
+def luminance(colour: str) -> float:
+    linear = [
+        part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
+        for part in Color.parse(colour).normalized
+    ]
+    return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.parametrize("theme", [theme for theme in THEMES if not theme.ansi], ids=lambda theme: theme.name)
+def test_every_word_meets_the_wcag_contrast_on_every_ground(theme) -> None:
+    least = 7 if theme.name == "high-contrast" else 4.5
+    inks = [
+        theme.foreground,
+        theme.primary,
+        theme.secondary,
+        theme.accent,
+        theme.success,
+        theme.warning,
+        theme.error,
+    ]
+    for ground in (theme.background, theme.surface, theme.panel, theme.variables["block-cursor-background"]):
+        for colour in (*inks, theme.variables["tone-muted"]):
+            darker, lighter = sorted(map(luminance, (colour, ground)))
+            assert (lighter + 0.05) / (darker + 0.05) >= least, (colour, ground)
