@@ -1,35 +1,24 @@
 """`python -m lab`: the lab by hand."""
 
-import os
-import signal
-import subprocess
 import sys
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
 
 import click
 
-from lab import programs
-from lab.pool import LabPool, start_pool
-from lab.scenario import stage
+from lab import captures, programs
+from lab import scenario as scenarios
+from lab.demo import build
+from lab.pool import start_pool
+from lab.visiting import choose_htcondor, visit
 
 
 @click.group()
-@click.option("--htcondor", type=click.Choice(list(programs.DEBIAN_SUITES)), help="Default: the one on PATH.")
-def main(htcondor: str | None) -> None:
+@choose_htcondor
+def main() -> None:
     """Real HTCondor daemons on loopback, gone when the command ends."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        programs.use_htcondor(htcondor)
-    except programs.Unavailable as lack:
-        raise click.ClickException(str(lack)) from lack
-
-
-def _visit(pool: LabPool, command: tuple[str, ...], env: dict[str, str]) -> None:
-    """Run the command as a client of the pool or, given none, keep the pool up until interrupted."""
-    if command:
-        sys.exit(subprocess.call(command, env=os.environ | env))
-    click.echo("export " + " ".join(f"{name}={value}" for name, value in env.items()))
-    click.echo(f"The pool is up in {pool.folder}. Ctrl-C or `kill {os.getpid()}` stops it.", err=True)
-    signal.pause()
 
 
 @main.command()
@@ -38,7 +27,7 @@ def _visit(pool: LabPool, command: tuple[str, ...], env: dict[str, str]) -> None
 def pool(config: str, command: tuple[str, ...]) -> None:
     """An empty pool. COMMAND, after --, sees CONDOR_CONFIG."""
     with start_pool(config) as started:
-        _visit(started, command, started.env())
+        visit(started, command, started.env())
 
 
 @main.command()
@@ -46,8 +35,68 @@ def pool(config: str, command: tuple[str, ...]) -> None:
 @click.argument("command", nargs=-1)
 def scenario(name: str, command: tuple[str, ...]) -> None:
     """One scenario. COMMAND, after --, sees CONDOR_CONFIG and JOB."""
-    with stage(name) as staged:
-        _visit(staged.pool, command, staged.pool.env(staged.host) | {"JOB": staged.job})
+    with scenarios.stage(name) as staged:
+        visit(staged.pool, command, staged.pool.env(staged.host) | {"JOB": staged.job})
+
+
+@main.command()
+@click.argument("command", nargs=-1)
+def demo(command: tuple[str, ...]) -> None:
+    """The demo's busy pool, live. COMMAND, after --, sees CONDOR_CONFIG."""
+    click.echo("Starting twenty hosts and their jobs, which takes a minute or two...", err=True)
+    with build.demo_pool(with_slurm=not programs.missing_slurm_programs()) as started:
+        visit(started, command, started.env())
+
+
+@main.command()
+def record_demo() -> None:
+    """Record the capture that `poolwatch --demo` opens. Needs Slurm."""
+    programs.require_slurm()
+    build.record_demo()
+
+
+def _for_scenarios(action: Callable[[str], None], patterns: tuple[str, ...], at_once: int) -> None:
+    def passes(name: str) -> bool:
+        try:
+            action(name)
+        except Exception as error:
+            click.echo(f"FAILED {name}: {''.join(traceback.format_exception_only(error))}")
+            return False
+        click.echo(f"ok     {name}")
+        return True
+
+    version = programs.htcondor_version()
+    names = [
+        each.name
+        for each in scenarios.every_scenario()
+        if each.runs_on(version) and any(fnmatch(each.name, pattern) for pattern in patterns or ["*"])
+    ]
+    if not names:
+        raise click.UsageError(f"no scenario for HTCondor {version} matches {' '.join(patterns)}")
+    with ThreadPoolExecutor(at_once) as threads:
+        failed = list(threads.map(passes, names)).count(False)
+    click.echo(f"{len(names) - failed} passed, {failed} failed")
+    sys.exit(bool(failed))
+
+
+_patterns = click.argument("patterns", nargs=-1)
+_at_once = click.option("--at-once", default=6, show_default=True, help="How many pools run side by side.")
+
+
+@main.command()
+@_patterns
+@_at_once
+def prove(patterns: tuple[str, ...], at_once: int) -> None:
+    """See that each scenario's job stays stuck until its fix. PATTERNS such as 'group-*' pick some."""
+    _for_scenarios(scenarios.prove, patterns, at_once)
+
+
+@main.command()
+@_patterns
+@_at_once
+def record(patterns: tuple[str, ...], at_once: int) -> None:
+    """Record each scenario in tests/captures. PATTERNS such as 'group-*' pick some."""
+    _for_scenarios(captures.record_scenario, patterns, at_once)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ from lab.waiting import wait_for
 
 JsonAd = dict[str, Any]
 
+_IDENTITY = "_CONDOR_SEC_CLAIMTOBE_USER"
+POOLWATCH = Path(sys.executable).with_name("poolwatch")
 SMALL_SLEEPER = {
     "executable": "/bin/sleep",
     "arguments": "3600",
@@ -50,6 +52,10 @@ def start_pool(config: str = "", *, name: str = "localhost") -> Iterator["LabPoo
     try:
         pool.add_host(name, f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n{config}")
         yield pool
+    except (TimeoutError, ToolFailed) as error:
+        pool.keep_folder = True
+        error.add_note(f"The pool's logs are kept in {pool.folder}")
+        raise
     finally:
         pool.stop()
 
@@ -64,6 +70,7 @@ class LabPool:
         make_folder(self.folder / "changes.d")
         # The daemons' account may be unable to read the checkout.
         shutil.copytree(LAB / "shared", self.folder / "shared", copy_function=shutil.copyfile)
+        self.keep_folder = False
         self.hosts: dict[str, Host] = {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
@@ -76,6 +83,13 @@ class LabPool:
         if wait:
             self.await_advertised(name)
         return host
+
+    def add_hosts(self, configs: Mapping[str, str]) -> None:
+        """Start several at once, which is much quicker than one by one."""
+        for name, config in configs.items():
+            self.add_host(name, config, wait=False)
+        for name in configs:
+            self.await_advertised(name)
 
     def add_schedd(self, name: str, config: str = "", *, wait: bool = True) -> Host:
         """`name`, which needs a dot in it, names both the host and the schedd."""
@@ -101,7 +115,7 @@ class LabPool:
     def env(self, host: str | None = None, *, read_only: bool = False) -> dict[str, str]:
         """What to add to a client's environment. A read-only client is refused all but READ."""
         settings = {"CONDOR_CONFIG": str(self.host(host).config_file)}
-        return settings | {"_CONDOR_SEC_CLAIMTOBE_USER": "reader"} if read_only else settings
+        return settings | {_IDENTITY: "reader"} if read_only else settings
 
     def run(
         self,
@@ -112,10 +126,12 @@ class LabPool:
         check: bool = True,
     ) -> str:
         """Run a client of the pool in the work folder, and return what it printed."""
+        # This process may be connected as the reader, which must not bind the lab's own tools.
+        inherited = {name: value for name, value in os.environ.items() if name != _IDENTITY}
         done = subprocess.run(
             command,
             input=stdin,
-            env=os.environ | self.env(host) | dict(env or {}),
+            env=inherited | self.env(host) | dict(env or {}),
             cwd=self.work,
             capture_output=True,
             text=True,
@@ -125,11 +141,18 @@ class LabPool:
             raise ToolFailed(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         return done.stdout
 
-    def submit(self, *lines: str, count: int = 1, host: str | None = None, **commands: object) -> str:
+    def poolwatch(self, *arguments: str | Path, check: bool = True) -> str:
+        """Run the installed command with READ access only, and return what it printed."""
+        return self.run(POOLWATCH, *arguments, env=self.env(read_only=True) | self.slurm_env(), check=check)
+
+    def submit(
+        self, *lines: str, count: int = 1, host: str | None = None, user: str = "", **commands: object
+    ) -> str:
         """Queue small sleeping jobs, as changed by submit commands and raw lines. Returns the first id."""
         description = [f"{key} = {value}" for key, value in (SMALL_SLEEPER | commands).items()]
         text = "\n".join([*description, *lines, f"queue {count}\n"])
-        return self.run("condor_submit", "-terse", "-", stdin=text, host=host).split()[0]
+        identity = {_IDENTITY: user} if user else {}
+        return self.run("condor_submit", "-terse", "-", stdin=text, host=host, env=identity).split()[0]
 
     def jobs(self, constraint: str = "true", *, host: str | None = None) -> list[JsonAd]:
         return self._ads("condor_q", "-allusers", "-constraint", constraint, host=host)
@@ -194,7 +217,11 @@ class LabPool:
     def start_slurm(self) -> dict[str, str]:
         """Start a Slurm that stops with the pool. Returns what to add to its clients' environment."""
         self.shell("start_slurm")
-        return {"SLURM_CONF": str(self.folder / "slurm/slurm.conf")}
+        return self.slurm_env()
+
+    def slurm_env(self) -> dict[str, str]:
+        settings = self.folder / "slurm/slurm.conf"
+        return {"SLURM_CONF": str(settings)} if settings.exists() else {}
 
     def stop(self) -> None:
         for host in self.hosts.values():
@@ -203,4 +230,5 @@ class LabPool:
             subprocess.run([LAB / "slurm.sh", "stop", self.folder / "slurm"], check=False)
         for host in self.hosts.values():
             host.await_stopped()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if not self.keep_folder:
+            shutil.rmtree(self.folder, ignore_errors=True)

@@ -30,10 +30,13 @@ def htcondor_version() -> str:
     return banner.split()[1].decode().rpartition(".")[0]
 
 
-def require_slurm() -> None:
+def missing_slurm_programs() -> list[str]:
     search = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
-    missing = [name for name in ("slurmctld", "slurmd", "sbatch") if not shutil.which(name, path=search)]
-    if missing:
+    return [name for name in ("slurmctld", "slurmd", "sbatch") if not shutil.which(name, path=search)]
+
+
+def require_slurm() -> None:
+    if missing := missing_slurm_programs():
         raise Unavailable(f"no {', '.join(missing)}: install Debian's slurmctld, slurmd and slurm-client")
 
 

@@ -13,8 +13,8 @@ from lab.scenario import Staged, stage
 
 SKIPPED_LIVE = "LIVE TESTS DID NOT RUN"
 
-# No test may reach the developer's own pool.
-os.environ["CONDOR_CONFIG"] = os.devnull
+# No test may reach the developer's own pool or cluster.
+os.environ["CONDOR_CONFIG"] = os.environ["SLURM_CONF"] = os.devnull
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
