@@ -18,6 +18,7 @@ test: $(READY)
 
 test-all: test-on-25.14 test-on-23.9
 test-on-%: $(READY)
+	$(BIN)/python -m lab --htcondor $* prove
 	$(BIN)/pytest --htcondor $* -n $(WORKERS) --dist loadfile $(ARGS)
 	$(BIN)/pytest --htcondor $* -n $(WORKERS) --exhaustive -m exhaustive $(ARGS)
 
@@ -41,7 +42,8 @@ bench-large: $(READY)
 	$(BIN)/python -m benchmarks run standard large $(ARGS)
 
 captures: $(READY)
-	$(BIN)/python -m lab record $(ARGS)
+	$(BIN)/python -m lab --htcondor 25.14 record $(ARGS)
+	$(BIN)/python -m lab --htcondor 23.9 record $(ARGS)
 
 accuracy: $(READY)
 	@$(BIN)/python -m lab accuracy $(ARGS)

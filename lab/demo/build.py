@@ -24,6 +24,7 @@ def demo_pool(*, with_slurm: bool) -> Iterator[LabPool]:
         pool.add_hosts({_full(name): config for name, config in hosts.items()})
         _run(pool, workload.FIRST)
         pool.run("condor_drain", "-graceful", "-reason", "kernel update", _full(site.DRAINED))
+        _run(pool, workload.FINISHED)
         _lose_input(pool, workload.MISSING_INPUT)
         if with_slurm:
             _run(pool, workload.ROUTED[:1])
@@ -71,12 +72,11 @@ def _submit(pool: LabPool, batch: Batch) -> str:
         count=batch.count,
         host=_full(batch.schedd),
         user=user,
-        arguments=86400,
         batch_name=batch.name,
         request_cpus=batch.cores,
         request_memory=batch.memory,
         request_disk="2GB",
-        **batch.commands,
+        **{"arguments": 86400, **batch.commands},
     )
     return first.partition(".")[0]
 

@@ -59,6 +59,11 @@ STUCK = [
     Batch("ap2", "biology.ann", "nightly-index", 1, 0, 12, commands={"deferral_time": "QDate + 6 * 3600"}),
 ]
 
+FINISHED = [
+    Batch("ap1", "physics.atlas.mei", "smoke-test", 3, 0, 58, commands={"arguments": 5}),
+    Batch("ap2", "biology.ann", "fetch-reads", 2, 0, 31, commands={"executable": "/bin/false"}),
+]
+
 MISSING_INPUT = Batch("ap2", "biology.omar", "annotate", 5, 0, 35)
 
 
