@@ -1,5 +1,6 @@
 """The `poolwatch` command. Each subcommand is imported only when it is used."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -39,7 +40,7 @@ SECTIONS = {
     "Submit": {
         "ping": "submission_ping:ping",
         "queues": "submission:queues",
-        "submit": "submission:submit",
+        "submit": "submission_submit:submit",
         "monitor": "submission:monitor",
         "workers": "submission:workers",
         "sweep": "submission:sweep",
@@ -97,3 +98,5 @@ def main() -> None:
     except PoolwatchError as error:
         say(str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit a last scan of every ad.

@@ -40,7 +40,7 @@ class Batch(Struct):
 
 
 def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Batch]:
-    counts, sources = select_sets(snapshot, scope)
+    counts, sources = select_sets(snapshot, scope, alike=causes)
     found: dict[tuple[str, str, str], Batch] = {}
     for like, count in counts.items():
         key = (like.schedd, like.submitter, like.batch)

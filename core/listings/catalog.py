@@ -17,7 +17,7 @@ LISTINGS = {
     "jobs": "listings.jobs:job_rows",
     "groups": "listings.groups:groups",
     "machines": "listings.machines:machines",
-    "slots": "listings.machines:slots",
+    "slots": "listings.slots:slots",
     "routes": "routing.listing:routes",
     "causes": "listings.causes:causes",
     "holds": "investigation.holds:holds",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from poolwatch.core.diagnosis.results import CauseTotal
-from poolwatch.core.listings.columns import first_of, sentence, short_name
+from poolwatch.core.listings.columns import sentence, submitters_text
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, select_sets
@@ -64,7 +64,7 @@ _COLUMNS: list[Column[CauseTotal]] = [
         "owners",
         "Owners",
         lambda total: total.owners,
-        lambda names: first_of(list(map(short_name, names))),
+        submitters_text,
         width=10,
     ),
     Column("summary", "", lambda total: total.summary),

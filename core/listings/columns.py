@@ -1,6 +1,8 @@
 """Columns and wordings that several listings share."""
 
+import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from poolwatch.core.listings.listing import Column, amount
@@ -16,13 +18,19 @@ def short_name(name: str) -> str:
     return name.rpartition("@")[0] or name
 
 
+@lru_cache(maxsize=1 << 15)
+def natural(name: str) -> str:
+    """What to sort a name by, so that wn2 comes before wn10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name)
+
+
 def first_of(names: Sequence[str]) -> str:
     """The first, and how many follow: `ann +2`."""
     return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names) or "-"
 
 
 def submitters_text(names: Sequence[str]) -> str:
-    return ", ".join(map(short_name, names)) or "-"
+    return first_of(list(map(short_name, names)))
 
 
 def sentence(text: str | None) -> tuple[Line, ...]:

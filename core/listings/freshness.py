@@ -3,12 +3,18 @@
 from collections.abc import Iterable, Mapping
 
 from poolwatch.core.listings.page import Note, Tone
-from poolwatch.core.pool.query import Reading
+from poolwatch.core.pool.query import Query, Reading
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import duration
 
 Readings = Mapping[str, Reading]
 """By the daemon's name as a sentence would give it, such as "schedd ap1"."""
+
+
+def at_hand(snapshot: Snapshot, query: Query) -> bool:
+    """Whether it can be read without waiting."""
+    reading = snapshot.readings.get(query.key)
+    return snapshot.recorded or (reading is not None and not reading.pending)
 
 
 def problems(snapshot: Snapshot, readings: Readings) -> tuple[Note, ...]:

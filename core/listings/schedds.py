@@ -11,9 +11,9 @@ from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Scope, Target, Tone
 from poolwatch.core.listings.raw import daemon_ad
 from poolwatch.core.listings.selection import counted_as, schedds_in
+from poolwatch.core.listings.tally import counted_queues
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import Daemon, daemons
-from poolwatch.core.pool.jobs import queues
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Bar, Link
@@ -47,7 +47,7 @@ class ScheddRow(Struct, frozen=True):
 def schedds(snapshot: Snapshot, scope: Scope) -> Listing[ScheddRow]:
     known = daemons(snapshot, needed(scope))
     rows = []
-    for queue in queues(snapshot, schedds_in(snapshot, scope)):
+    for queue in counted_queues(snapshot, schedds_in(snapshot, scope)):
         name = queue.schedd.name
         ad = known.schedds.get(name) or Ad.of(Name=name)
         if (not scope.keys or name in scope.keys) and meets(snapshot, scope, ad):

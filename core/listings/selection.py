@@ -11,6 +11,8 @@ from poolwatch.core.investigation.folding import folded
 from poolwatch.core.listings.constraint import not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.page import Note, Scope, Tone
+from poolwatch.core.listings.tally import counted_queues
+from poolwatch.core.pool.census import JobRows
 from poolwatch.core.pool.daemons import Daemon, daemons, find_schedd, schedds
 from poolwatch.core.pool.expression import canonical
 from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, queues
@@ -53,18 +55,23 @@ def verdicts(snapshot: Snapshot) -> Mapping[JobSet, Verdict]:
     return why.verdicts(snapshot)
 
 
-def select_sets(snapshot: Snapshot, scope: Scope) -> tuple[Mapping[JobSet, int], Sources]:
-    """Each set that has jobs in the scope, and how many."""
+def select_sets(
+    snapshot: Snapshot, scope: Scope, alike: bool = False
+) -> tuple[Mapping[JobSet, int], Sources]:
+    """Each set that has jobs in the scope, and how many. Only `alike` sets have verdicts."""
     if scope.constraint or scope.keys or scope.machine or scope.hold:
         found, sources = select_jobs(snapshot, scope)
         return Counter(job.like for job in found), sources
-    read = queues(snapshot, schedds_in(snapshot, scope))
+    reader = queues if alike or scope.cause or scope.outlook or scope.route else counted_queues
+    read = reader(snapshot, schedds_in(snapshot, scope))
     wanted = _Wanted(snapshot, scope)
     counts = {like: like.count for queue in read for like in queue.sets if wanted[like]}
     return counts, _sources(snapshot, read, [queue.reading for queue in read], wanted.notes())
 
 
 def select_jobs(snapshot: Snapshot, scope: Scope) -> tuple[list[Job], Sources]:
+    if scope == Scope(pool=scope.pool):  # The sets are not needed to choose, so both can be read at once.
+        snapshot.expect(*map(JobRows, schedds_in(snapshot, scope)))
     ids = _ids(snapshot, scope)
     read = [queue for queue in queues(snapshot, schedds_in(snapshot, scope)) if _may_hold(queue, ids)]
     wanted = _Wanted(snapshot, scope)

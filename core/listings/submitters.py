@@ -27,8 +27,8 @@ class SubmitterRow(Struct, frozen=True):
 
 
 def submitters(snapshot: Snapshot, scope: Scope) -> Listing[SubmitterRow]:
-    sets, sources = select_sets(snapshot, Scope(schedd=scope.schedd))
     known = {standing.name: standing for standing in standings.submitters(snapshot)}
+    sets, sources = select_sets(snapshot, Scope(schedd=scope.schedd))
     meeting, notes = accounts_meeting(snapshot, scope)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     homes: dict[str, set[str]] = defaultdict(set)

@@ -43,6 +43,7 @@ def run(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["poolwatch", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
+        gc.unfreeze()
         gc.enable()
         ran = Ran(ended.value.code, *capsys.readouterr())
         assert code in (None, ran.code), ran

@@ -30,7 +30,7 @@ def on_terminal(*arguments, env=()):
     settings = {"PATH": os.environ["PATH"], "CONDOR_CONFIG": os.devnull, "TERM": "xterm"} | dict(env)
     with (
         subprocess.Popen([POOLWATCH, *arguments], stdout=theirs, env=settings),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         written = b""
