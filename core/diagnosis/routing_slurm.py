@@ -1,0 +1,202 @@
+"""A grid job that the other scheduler has refused, or keeps waiting."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.results import Fix, Outlook, Who
+from poolwatch.core.diagnosis.routing_copy import act_on_copy
+from poolwatch.core.diagnosis.routing_fixes import amended, router_fix
+from poolwatch.core.diagnosis.routing_stop import Stop, stop
+from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.routing.grid import GridJob, submitted_ad
+from poolwatch.core.routing.links import is_copy
+from poolwatch.core.routing.places import Leg
+from poolwatch.core.routing.sbatch import EXTRA, megabytes, minutes, options, partition_option
+from poolwatch.core.routing.slurm import (
+    Partition,
+    SlurmJob,
+    partitions,
+    reason_command,
+    site_command,
+    slurm_job,
+)
+from poolwatch.core.routing.trail import Step, Trail
+from poolwatch.core.routing.trail_lines import asked_partition, batch_words
+from poolwatch.core.routing.transform import last_writer
+from poolwatch.core.text import date, duration, listed, shortened, size
+
+# Slurm's pending reasons, by pattern. The first that fits the start of a reason explains it.
+_REASONS = {
+    "None": (Outlook.WAITING, "Slurm has yet to consider it"),
+    "Resources": (Outlook.WAITING, "it is next, and waits for nodes to come free"),
+    "Priority": (Outlook.WAITING, "jobs of higher priority are ahead of it"),
+    "JobHeld|launch failed requeued held": (Outlook.BLOCKED, "it is held there"),
+    "PartitionTimeLimit": (Outlook.BLOCKED, "it asks for more time than the partition allows"),
+    "Partition(Down|Inactive)": (Outlook.BLOCKED, "the partition starts no jobs"),
+    "Partition|BadConstraints|MaxMemPerLimit": (
+        Outlook.BLOCKED,
+        "the partition cannot give what it asks for",
+    ),
+    "Invalid|.*NotAllowed": (Outlook.BLOCKED, "its account or QOS may not run there"),
+    "DependencyNeverSatisfied": (Outlook.BLOCKED, "a job that it depends on has failed"),
+    "(QOS|Assoc).*(Per(Job|Node)|Min(?!utes))": (
+        Outlook.BLOCKED,
+        "it breaks a limit that applies to each job",
+    ),
+    "ReqNodeNotAvail|Nodes required|NodeDown": (Outlook.UNKNOWN, "nodes that it needs are down or reserved"),
+    "(QOS|Assoc).*(Minutes|Wall)": (Outlook.UNKNOWN, "its account or QOS has used up its time"),
+    "QOS|Assoc|Max.*Per|Licenses": (Outlook.WAITING, "other jobs fill a limit that it shares"),
+    "BeginTime|Dependency|Reservation|Prolog|Cleaning": (Outlook.WAITING, "its turn has not come"),
+}
+_SBATCH_ERROR = re.compile(
+    r"sbatch: (?:error: )?(?:Batch job submission failed: )?(.*?)(?=-sbatch: |-Error from |-Try |\)$|$)"
+)
+# What sbatch's complaint is about, as the option that it concerns.
+_CULPRITS = {"partition": "-p", "account": "-A", "time limit": "-t", "memory": "--mem", "gres": "--gres"}
+
+
+def subject(job: Leg) -> str:
+    """What to call a grid job at the start of a sentence."""
+    return (
+        f"Job {job.name}, the copy made by route {job.ad.text('RouteName')},"
+        if is_copy(job.ad)
+        else "The job"
+    )
+
+
+def refused(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
+    reason, resource = job.ad.text("HoldReason"), GridJob.of(job.ad).resource
+    complaints = _SBATCH_ERROR.findall(reason)
+    complaint = complaints[0] if complaints else shortened(reason.rpartition("stderr:")[2].rstrip(")- "), 200)
+    by, ad = "sbatch" if resource.is_slurm else resource.system, submitted_ad(snapshot, job)
+    flags = tuple(flag for word, flag in _CULPRITS.items() if word in " ".join(complaints).lower())
+    asked = options(ad) if resource.is_slurm else []
+    known = partitions(snapshot, resource)
+    evidence = [f"HoldReason: {reason}"]
+    for option in (option for option in asked if option.text.startswith(flags)):
+        evidence.append(
+            f"sbatch was given {option.text}, from {option.attributes[0]}{_set_by(trail, option.attributes[0])}."
+        )
+    if known and "-p" in flags:
+        evidence.append(f"Slurm has the partitions {listed((each.name for each in known), 12)}.")
+    fixes = list(_other_partition(trail, job, ad, known)) if "invalid partition" in reason.lower() else []
+    release = Fix(
+        f"Correct job {job.name} with condor_qedit, then release it.", "user", job.command("condor_release")
+    )
+    return stop(
+        "batch-submit-refused",
+        Outlook.BLOCKED,
+        f"{subject(job)} is held because {by} refused it: {complaint.rstrip('.')}.",
+        at=(Step.BATCH, f"{by} refused it: {complaint}"),
+        evidence=[*evidence, act_on_copy(job)],
+        fixes=fixes or [release],
+    )
+
+
+def _other_partition(trail: Trail, job: Leg, ad: Ad, known: list[Partition]) -> Iterator[Fix]:
+    asked, attribute = partition_option(options(ad))
+    if not attribute or attribute.endswith(EXTRA):
+        return
+    fitting = [each for each in known if each.fits(minutes(ad), megabytes(ad))]
+    # A misspelling is likelier than a guess at a partition that never was.
+    best = max(fitting, key=lambda each: (sorted(each.name) == sorted(asked), each.is_default), default=None)
+    value, where = (
+        (quote(best.name), f"partition {best.name}") if best else ('""', "Slurm's default partition")
+    )
+    command = f"{job.command('condor_qedit', attribute, value)} && {job.command('condor_release')}"
+    yield Fix(f"Send job {job.name} to {where}, and release it.", "user", command)
+    if trail.router and trail.route and _set_by(trail, attribute):
+        edit = amended(trail.router, trail.route, f"SET {attribute} {value}")
+        yield router_fix(edit, f"Have route {trail.route.name} send later jobs there too.")
+
+
+def _set_by(trail: Trail, attribute: str) -> str:
+    writer = last_writer(trail.router.table, trail.route, attribute) if trail.router and trail.route else None
+    return f", which route {writer[0].name} sets" if writer and writer[0] is trail.route else ""
+
+
+def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
+    grid, at = GridJob.of(job.ad), (Step.BATCH, batch_words(snapshot, job))
+    found = slurm_job(snapshot, job) if grid.resource.is_slurm else "HTCondor is never told it"
+    waits = f"{subject(job)} waits in {grid.resource.system} as job {grid.remote_id}"
+    if not isinstance(found, SlurmJob):
+        if grid.resource.is_slurm:
+            waits += f", having asked for {asked_partition(snapshot, job)}"
+        return stop(
+            "pending-in-batch-system",
+            Outlook.UNKNOWN,
+            f"{waits}; only {grid.resource.system} knows why.",
+            at=at,
+            evidence=[f"GridJobStatus is {job.ad.text('GridJobStatus', 'not yet known')}."],
+            fixes=[Fix("Ask for the reason at the site.", "user", _remote_command(grid))],
+            unchecked=[f"{grid.resource.system}'s own reason: {found}"],
+        )
+    if found.state != "PENDING":
+        summary = (
+            f"{subject(job)} is {found.state} in Slurm as job {found.id}; HTCondor has yet to hear of that."
+        )
+        return stop(
+            "in-transit",
+            Outlook.STARTING if found.state in ("RUNNING", "CONFIGURING") else Outlook.UNKNOWN,
+            summary,
+            at=at,
+        )
+    meanings = (meaning for pattern, meaning in _REASONS.items() if re.match(pattern, found.reason))
+    outlook, meaning = next(meanings, (Outlook.UNKNOWN, "see `man squeue`"))
+    evidence, fixes = _remedies(snapshot, trail, job, found) if outlook is not Outlook.WAITING else ([], [])
+    return stop(
+        "pending-in-batch-system",
+        outlook,
+        f"{waits}, in partition {found.partition}, for the reason {found.reason}: {meaning}.",
+        at=at,
+        evidence=[*evidence, f"Slurm expects to start it at {date(found.start)}." if found.start else ""],
+        fixes=fixes,
+    )
+
+
+def _remote_command(grid: GridJob) -> str | None:
+    if grid.resource.is_slurm:
+        return reason_command(grid)
+    if grid.resource.kind == "condor":
+        _, schedd, pool, *_ = grid.resource.words
+        return shlex.join(["poolwatch", "why", "--pool", pool, f"{schedd}#{grid.remote_id}"])
+    return None
+
+
+def _remedies(snapshot: Snapshot, trail: Trail, job: Leg, found: SlurmJob) -> tuple[list[str], list[Fix]]:
+    """The job is Slurm's now, so an edit in HTCondor would not reach it."""
+    grid = GridJob.of(job.ad)
+    if found.reason.startswith(("JobHeld", "launch")):
+        who: Who = "user" if found.reason == "JobHeldUser" else "admin"
+        return [], [Fix("Release it in Slurm.", who, site_command(grid, "scontrol", "release", found.id))]
+    known, asked, memory = partitions(snapshot, grid.resource), found.minutes, megabytes(job.ad)
+    evidence, fixes = [], []
+    own = next((each for each in known if each.name == found.partition), None)
+    if own and asked > own.minutes:
+        source = f" (BatchRuntime{_set_by(trail, 'BatchRuntime')})" if minutes(job.ad) == asked else ""
+        evidence.append(
+            f"It asks for {duration(60 * asked)}{source}, and {own.name} allows {duration(60 * own.minutes)}."
+        )
+    if own and memory > own.megabytes:
+        evidence.append(
+            f"It asks for {size(memory)}, and the largest node of {own.name} has {size(own.megabytes)}."
+        )
+    update = ["update", f"JobId={found.id}"]
+    other = next((each for each in known if each is not own and each.fits(asked, memory)), None)
+    if other and own and not own.fits(asked, memory):
+        command = site_command(grid, "scontrol", *update, f"Partition={other.name}")
+        fixes.append(
+            Fix(f"Move it to partition {other.name}, which allows what it asks for.", "user", command)
+        )
+    if own and asked > own.minutes:
+        command = site_command(grid, "scontrol", *update, f"TimeLimit={own.minutes:.0f}")
+        fixes.append(
+            Fix(f"Cut its time to {duration(60 * own.minutes)}, if it can end by then.", "user", command)
+        )
+    look = Fix(
+        "See what Slurm has against it.", "admin", site_command(grid, "scontrol", "show", "job", found.id)
+    )
+    return evidence, fixes or [look]
