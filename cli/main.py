@@ -35,6 +35,7 @@ SECTIONS = {
         "timeline": "investigation:timeline",
         "use": "investigation:use",
         "output": "investigation:output",
+        "trail": "investigation:trail",
         "capture": "capture:capture",
     },
     "Submit": {

@@ -3,9 +3,9 @@
 from typing import Any
 
 import classad2
-import htcondor2
 
 from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.bindings import htcondor
 
 _LOCATION = ["Name", "MyAddress", "CondorVersion"]
 
@@ -13,16 +13,38 @@ _LOCATION = ["Name", "MyAddress", "CondorVersion"]
 def locate_schedd(pool: str, name: str) -> Any:
     """The schedd's ad. With neither pool nor name, it is this host's own schedd."""
     if not pool and not name:
-        return htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)
+        if local := _local_schedd():
+            return local
+        raise PoolwatchError("no schedd runs on this machine: name one, and its pool")
+    if name and pool in ("", configured_pool()) and (local := _local_schedd()) and local["Name"] == name:
+        return local
     constraint = f"Name == {classad2.quote(name)}" if name else "true"
-    ads = _locate(pool, htcondor2.AdType.Schedd, constraint, f"schedd {name}".strip())
+    ads = _locate(pool, htcondor.AdType.Schedd, constraint, f"schedd {name}".strip())
     if not name and len(ads) > 1:
         raise PoolwatchError(f"the pool {pool} has {len(ads)} schedds: name one")
     return ads[0]
 
 
+def schedd_names(pool: str) -> list[str]:
+    if not pool and not configured_pool():
+        raise PoolwatchError("no HTCondor pool is configured here: name one with --pool HOST")
+    return sorted(str(ad["Name"]) for ad in _locate(pool, htcondor.AdType.Schedd, "true", "schedds"))
+
+
+def configured_pool() -> str:
+    return str(htcondor.param.get("COLLECTOR_HOST", "")).strip()
+
+
+def _local_schedd() -> Any:
+    """From its address file, which is current after a restart and needs no collector."""
+    try:
+        return htcondor.Collector().locate(htcondor.DaemonType.Schedd)
+    except htcondor.HTCondorException:
+        return None
+
+
 def locate_negotiator(pool: str) -> Any:
-    ads = _locate(pool, htcondor2.AdType.Negotiator, "true", "negotiator")
+    ads = _locate(pool, htcondor.AdType.Negotiator, "true", "negotiator")
     if len(ads) > 1:
         raise PoolwatchError(f"the pool has {len(ads)} negotiators: use condor_userprio -name")
     return ads[0]
@@ -32,15 +54,15 @@ def locate_startds(pool: str, machine: str) -> list[Any]:
     """One ad for each startd on the machine, which is named by its host or by one of its slots."""
     quoted = classad2.quote(machine)
     constraint = f"Machine == {quoted} || Name == {quoted}"
-    slots = _locate(pool, htcondor2.AdType.Startd, constraint, f"machine {machine}")
+    slots = _locate(pool, htcondor.AdType.Startd, constraint, f"machine {machine}")
     return list({slot["MyAddress"]: slot for slot in slots}.values())
 
 
 def _locate(pool: str, kind: Any, constraint: str, what: str) -> list[Any]:
     collector = f"the collector {pool}".strip()
     try:
-        ads: list[Any] = htcondor2.Collector(pool or None).query(kind, constraint, _LOCATION)
-    except htcondor2.HTCondorException as error:
+        ads: list[Any] = htcondor.Collector(pool or None).query(kind, constraint, _LOCATION)
+    except htcondor.HTCondorException as error:
         raise PoolwatchError(f"cannot ask {collector} for the {what}: {error}") from None
     if not ads:
         raise PoolwatchError(f"{collector} knows no {what}")
@@ -50,23 +72,23 @@ def _locate(pool: str, kind: Any, constraint: str, what: str) -> list[Any]:
 def ping(daemon: Any, level: str) -> Any:
     """The terms of a session at that level of access. Raises HTCondorException if there is none."""
     # Real writes always authenticate. A ping that did not would be judged as somebody else.
-    demands = (htcondor2.param.get(f"SEC_{scope}_AUTHENTICATION") for scope in ("CLIENT", "DEFAULT"))
+    demands = (htcondor.param.get(f"SEC_{scope}_AUTHENTICATION") for scope in ("CLIENT", "DEFAULT"))
     if str(next(filter(None, demands), "")).upper() != "REQUIRED":
-        htcondor2.param["SEC_CLIENT_AUTHENTICATION"] = "PREFERRED"
-    return htcondor2.ping(daemon, level)
+        htcondor.param["SEC_CLIENT_AUTHENTICATION"] = "PREFERRED"
+    return htcondor.ping(daemon, level)
 
 
 def identity(daemon: Any, level: str) -> str:
     """The name that the daemon maps us to. Raises if it denies us that level of access."""
     try:
         reply = ping(daemon, level)
-    except htcondor2.HTCondorException:
+    except htcondor.HTCondorException:
         pass
     else:
         if reply.get("AuthorizationSucceeded"):
             return str(reply.get("MyRemoteUserName"))
     try:
         name = ping(daemon, "READ").get("MyRemoteUserName")
-    except htcondor2.HTCondorException:
+    except htcondor.HTCondorException:
         raise PoolwatchError(f"{daemon['Name']} is down, or refuses us even READ access") from None
     raise PoolwatchError(f"{daemon['Name']} denies {level} access to {name}")

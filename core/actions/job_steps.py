@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import classad2
-import htcondor2
 
 from poolwatch.core.actions.actions import JobVerb
 from poolwatch.core.actions.daemons import identity, locate_schedd
 from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.text import shortened
 
 GONE = "no longer in the queue"
@@ -24,6 +24,12 @@ _ACTS_ON: dict[JobVerb, set[int]] = {
     "release": {5},
     "remove": {1, 2, 4, 5, 6, 7},
     "vacate": {2, 6, 7},
+}
+_LEAVES: dict[JobVerb, set[int | None]] = {
+    "hold": {5},
+    "release": {1, 2, 4, 6, 7},
+    "remove": {3, None},
+    "vacate": {1},
 }
 _REFUSALS = {
     "TotalPermissionDenied": "permission denied: {me} is neither the owner nor a queue superuser",
@@ -68,7 +74,7 @@ class _ScheddStep:
     def ads(self, jobs: Sequence[str], *attributes: str) -> dict[str, Any]:
         """The ads of those jobs that are in the queue."""
         clusters = ",".join({_id(job).partition(".")[0] for job in jobs})
-        ads = htcondor2.Schedd(self.location).query(
+        ads = htcondor.Schedd(self.location).query(
             f"member(ClusterId, {{{clusters}}})", ["ClusterId", "ProcId", "JobStatus", *attributes]
         )
         found = {f"{self.schedd}#{ad['ClusterId']}.{ad['ProcId']}": ad for ad in ads}
@@ -105,12 +111,12 @@ class ActStep(_ScheddStep):
         return self.unfit(_ACTS_ON[self.verb])
 
     def write(self, targets: Sequence[str]) -> dict[str, str]:
-        action = htcondor2.JobAction[self.verb.capitalize()]
+        action = htcondor.JobAction[self.verb.capitalize()]
         # The bindings drop a reason that has no subcode, and the schedd one with a quote or a newline.
         note = (" ".join(self.reason.replace('"', "'").split()), 0)
         groups, refused = self.by_owner(targets)
         for jobs in groups:
-            totals = htcondor2.Schedd(self.location).act(action, list(map(_id, jobs)), note)
+            totals = htcondor.Schedd(self.location).act(action, list(map(_id, jobs)), note)
             if totals["TotalSuccess"] != len(jobs):
                 reason = ", or ".join(text for total, text in _REFUSALS.items() if totals[total])
                 done = set(self.applied(jobs) if totals["TotalSuccess"] else ())
@@ -120,8 +126,7 @@ class ActStep(_ScheddStep):
 
     def applied(self, targets: Sequence[str]) -> list[str]:
         statuses = {job: ad["JobStatus"] for job, ad in self.ads(targets).items()}
-        after = {"hold": {5}, "release": {1, 2, 4, 6, 7}, "remove": {3, None}, "vacate": {1}}[self.verb]
-        return [job for job in targets if statuses.get(job) in after]
+        return [job for job in targets if statuses.get(job) in _LEAVES[self.verb]]
 
 
 @dataclass(frozen=True)
@@ -141,8 +146,8 @@ class EditStep(_ScheddStep):
         for count, (attribute, expression) in enumerate(self.edits):
             reason = f"the schedd ignored the change to {attribute}, which it protects"
             try:
-                htcondor2.Schedd(self.location).edit(list(map(_id, jobs)), attribute, _old_syntax(expression))
-            except htcondor2.HTCondorException as error:
+                htcondor.Schedd(self.location).edit(list(map(_id, jobs)), attribute, _old_syntax(expression))
+            except htcondor.HTCondorException as error:
                 reason = f"the schedd did not let {identity(self.location, 'WRITE')} set {attribute}: {error}"
             changed = set(self._having(jobs, [(attribute, expression)]))
             if len(changed) < len(jobs):

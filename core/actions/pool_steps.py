@@ -5,12 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import htcondor2
-from htcondor2.htcondor2_impl import _negotiator_command_user_value
-
 from poolwatch.core.actions.actions import SetSubmitter
 from poolwatch.core.actions.daemons import identity, locate_negotiator, locate_startds
 from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.bindings import htcondor
 
 _LEAST = {"factor": 1, "ceiling": -1, "floor": 0}
 _MOST = 2**31 - 1
@@ -43,11 +41,13 @@ class SubmitterStep:
         location = locate_negotiator(self.action.pool)
         submitter, value = self.action.submitter, self.action.value
         if self.action.field == "factor":
-            htcondor2.Negotiator(location).setFactor(submitter, value)
+            htcondor.Negotiator(location).setFactor(submitter, value)
         else:
             # The public class can neither set a floor nor lift a ceiling.
             command = _SET_CEILING if self.action.field == "ceiling" else _SET_FLOOR
-            _negotiator_command_user_value(location["MyAddress"], command, submitter, int(value))
+            htcondor.htcondor2_impl._negotiator_command_user_value(
+                location["MyAddress"], command, submitter, int(value)
+            )
         # The negotiator does not answer these commands, so read the value back.
         for _ in range(10):
             if self.applied(targets):
@@ -57,7 +57,7 @@ class SubmitterStep:
 
     def applied(self, targets: Sequence[str]) -> list[str]:
         attribute = {"factor": "PriorityFactor", "ceiling": "Ceiling", "floor": "Floor"}[self.action.field]
-        for record in htcondor2.Negotiator(locate_negotiator(self.action.pool)).getPriorities():
+        for record in htcondor.Negotiator(locate_negotiator(self.action.pool)).getPriorities():
             # From the tenth on, the bindings fold records together, as Name1, Ceiling1 and so on.
             for key in record:
                 if key.startswith("Name") and record[key] == self.action.submitter:
@@ -96,11 +96,11 @@ class DrainStep:
     def applied(self, targets: Sequence[str]) -> list[str]:
         return [] if self._to_change() else list(targets)
 
-    def _to_change(self) -> list[htcondor2.Startd]:
+    def _to_change(self) -> list[htcondor.Startd]:
         """Asks each startd itself, since the collector's ads lag."""
         return [
-            htcondor2.Startd(startd)
+            htcondor.Startd(startd)
             for startd in locate_startds(self.pool, self.machine)
             if self.draining
-            != bool(htcondor2.Collector(startd).query(htcondor2.AdType.Startd, "Draining", ["Name"]))
+            != bool(htcondor.Collector(startd).query(htcondor.AdType.Startd, "Draining", ["Name"]))
         ]

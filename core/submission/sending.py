@@ -1,0 +1,39 @@
+"""The calls that queue jobs. They run in child processes."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+
+from poolwatch.core.actions.daemons import configured_pool, locate_schedd
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.submission.batch import Batch
+from poolwatch.core.submission.sightings import connect
+from poolwatch.core.submission.worker import Host
+
+_STDERR = 2
+
+
+def resolve(host: Host) -> Host:
+    """The schedd by its own name and pool, which stay right whatever configuration a later reader has."""
+    return Host(str(locate_schedd(host.pool, host.schedd)["Name"]), host.pool or configured_pool())
+
+
+def send(host: Host, batch: Batch, ids: Sequence[int]) -> list[str]:
+    """Queue the workers as one cluster, all or none, and return their jobs' ids."""
+    schedd, description = connect(host), htcondor.Submit(batch.description(ids[0]))
+    items = batch.rows(ids) if batch.access_point else batch.items
+    options = {"itemdata": iter(items)} if items[0] else {}
+    # HTCondor gives some of its reasons only on stderr.
+    with tempfile.TemporaryFile("w+", errors="replace") as chatter:
+        os.dup2(chatter.fileno(), _STDERR)
+        try:
+            result = schedd.submit(description, count=len(ids) // len(items), spool=batch.spool, **options)
+        except (htcondor.HTCondorException, ValueError, TypeError) as error:
+            chatter.seek(0)
+            raise PoolwatchError(" ".join(f"{error} {chatter.read(2000)}".split())) from None
+    if result.num_procs() != len(ids):
+        raise PoolwatchError(f"the schedd made {result.num_procs()} jobs for {len(ids)} workers")
+    if batch.spool:
+        schedd.spool(result)
+    return [f"{result.cluster()}.{result.first_proc() + index}" for index in range(len(ids))]

@@ -1,0 +1,154 @@
+"""Looking for workers' jobs in a schedd's queue and history. The queries run in child processes."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from poolwatch.core.actions.daemons import locate_schedd
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.ad import Ad, from_classads
+from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.child import Child, wait
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.jobs import Status as JobStatus
+from poolwatch.core.submission.worker import Host
+
+T = TypeVar("T")
+
+IDENTITY = ["ClusterId", "ProcId", "harvesterWorkerID"]
+PROJECTION = [
+    *IDENTITY,
+    *("JobStatus", "LastJobStatus", "JobStartDate", "EnteredCurrentStatus"),
+    *("ExitCode", "ExitBySignal", "ExitSignal"),
+    *("HoldReason", "HoldReasonCode", "LastHoldReason", "RemoveReason"),
+]
+_IDS_PER_SEARCH = 2000
+"""The schedd passes the constraint to its history helper as one argument."""
+_FEWEST_BEFORE_ROTATION = 1000
+_CLOCK_SKEW = 300
+
+
+class Sighting(Struct, frozen=True, array_like=True):
+    """A worker's job, as the schedd last described it."""
+
+    batch_id: str
+    status: int
+    started: float = 0
+    entered: float = 0
+    """When it came to this status, by our clock."""
+    exit_code: int | None = None
+    exit_signal: int | None = None
+    hold_code: int = 0
+    hold_reason: str = ""
+    remove_reason: str = ""
+
+    @classmethod
+    def of(cls, ad: Ad, skew: float = 0) -> "Sighting":
+        status, last = ad.integer("JobStatus"), ad.integer("LastJobStatus")
+        if last == JobStatus.COMPLETED or (last == JobStatus.REMOVED and status != JobStatus.COMPLETED):
+            status = last
+        basics = (batch_id(ad), status, ad.integer("JobStartDate"), ad.integer("EnteredCurrentStatus") - skew)
+        if status == JobStatus.COMPLETED and ad.flag("ExitBySignal"):
+            return cls(*basics, exit_signal=ad.integer("ExitSignal"))
+        if status == JobStatus.COMPLETED:
+            return cls(*basics, exit_code=ad.integer("ExitCode") if "exitcode" in ad else None)
+        if status == JobStatus.HELD:
+            return cls(*basics, hold_code=ad.integer("HoldReasonCode"), hold_reason=ad.text("HoldReason"))
+        if status == JobStatus.REMOVED:
+            held = ad.text("LastHoldReason") or ad.text("HoldReason")
+            return cls(*basics, hold_reason=held, remove_reason=ad.text("RemoveReason"))
+        return cls(*basics)
+
+
+def batch_id(ad: Ad) -> str:
+    return f"{ad.get('clusterid')}.{ad.get('procid')}"
+
+
+def jobs_of(harvester_id: str) -> str:
+    """A constraint. The copies that a router or Condor-C makes have our attributes, but are not ours."""
+    return (
+        f"harvesterID =?= {quote(harvester_id)} && RoutedFromJobId is undefined && SubmitterId is undefined"
+    )
+
+
+def among(ids: Iterable[int]) -> str:
+    """A constraint on the worker's id. Ids come in runs, which cost far less to test than a list."""
+    runs: list[list[int]] = []
+    for each in sorted(ids):
+        if runs and runs[-1][1] == each - 1:
+            runs[-1][1] = each
+        else:
+            runs.append([each, each])
+    singles = ",".join(
+        str(first) for first, last in runs if last - first < 8 for first in range(first, last + 1)
+    )
+    ranges = "".join(f" || w >= {first} && w <= {last}" for first, last in runs if last - first >= 8)
+    return f"[w = int(harvesterWorkerID); found = member(w, {{{singles}}}){ranges}].found"
+
+
+def connect(host: Host) -> Any:
+    return htcondor.Schedd(locate_schedd(host.pool, host.schedd))
+
+
+def queued(host: Host, harvester_id: str, projection: list[str] = PROJECTION) -> list[Ad]:
+    return from_classads(connect(host).query(jobs_of(harvester_id), projection))
+
+
+def in_queue(host: Host, harvester_id: str, expected: Mapping[int, str]) -> dict[int, Sighting]:
+    """`expected` gives each worker's batch id, or nothing if it has none yet."""
+    ads = queued(host, harvester_id)
+    skew = ads[0].integer("ServerTime") - time.time() if ads and "servertime" in ads[0] else 0
+    return match(ads, expected, round(skew))
+
+
+def in_history(host: Host, harvester_id: str, expected: Mapping[int, str]) -> dict[int, Sighting]:
+    """History is read from its end until enough jobs match, so the search names exactly those wanted."""
+    schedd, found = connect(host), dict[int, Sighting]()
+    ids = list(expected)
+    for start in range(0, len(ids), _IDS_PER_SEARCH):
+        wanted = set(ids[start : start + _IDS_PER_SEARCH])
+        constraint = f"{jobs_of(harvester_id)} && {among(wanted)}"
+        ads = schedd.history(constraint, PROJECTION, match=len(wanted))
+        found |= match(from_classads(ads), expected)
+        if len(ads) == len(wanted) and wanted - found.keys():  # A record written twice cut the search short.
+            found |= match(from_classads(schedd.history(constraint, PROJECTION)), expected)
+    return found
+
+
+def history_reaches(host: Host, moment: float) -> bool:
+    """Whether every job that left the queue since then is still in the history."""
+    schedd = connect(host)
+    if schedd.history(f"EnteredCurrentStatus < {int(moment) - _CLOCK_SKEW}", ["ClusterId"], match=1):
+        return True
+    return len(schedd.history("true", ["ClusterId"], match=_FEWEST_BEFORE_ROTATION)) < _FEWEST_BEFORE_ROTATION
+
+
+def match(ads: Iterable[Ad], expected: Mapping[int, str], skew: float = 0) -> dict[int, Sighting]:
+    """A job is a worker's only if both its attributes and, once that is known, its id say so."""
+    ids = {f'"{worker}"': worker for worker in expected}
+    found = {}
+    for ad in ads:
+        worker = ids.get(ad.get("harvesterworkerid", ""))
+        if worker is not None and expected[worker] in ("", batch_id(ad)):
+            found[worker] = Sighting.of(ad, skew)
+    return found
+
+
+def ask_all(
+    calls: Mapping[Host, Callable[[], T]], timeout: float
+) -> Iterator[tuple[Host, T | PoolwatchError]]:
+    """Ask the schedds at once, and give each answer as it comes."""
+    children = {host: Child(call, timeout) for host, call in calls.items()}
+    try:
+        while children:
+            wait(children.values(), timeout)
+            for host in [host for host, child in children.items() if child.done()]:
+                try:
+                    yield host, children.pop(host).result()
+                except PoolwatchError as error:
+                    yield host, error
+    finally:
+        for child in children.values():
+            child.kill()
