@@ -99,5 +99,13 @@ def record(patterns: tuple[str, ...], at_once: int) -> None:
     _for_scenarios(captures.record_scenario, patterns, at_once)
 
 
+@main.command()
+def accuracy() -> None:
+    """Print how poolwatch and `condor_q -better-analyze` do on the recorded scenarios."""
+    from lab.accuracy import table  # Only this command loads poolwatch, and with it the bindings.
+
+    click.echo("\n".join(table()))
+
+
 if __name__ == "__main__":
     main()

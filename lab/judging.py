@@ -3,17 +3,29 @@
 import re
 from typing import Any
 
+import msgspec
+
+from lab.captures import capture_of, job_of
 from lab.scenario import Scenario
+from poolwatch.core.diagnosis.why import why
+from poolwatch.core.pool.pool import Pool
 
 Json = dict[str, Any]
 
 
+def recorded_answer(name: str, version: str) -> Json:
+    return msgspec.to_builtins(why(Pool.recorded(capture_of(name, version)).snapshot, job_of(name)))
+
+
+def first_cause(answer: Json) -> str | None:
+    return answer["findings"][0]["cause"] if answer["findings"] else None
+
+
 def mistakes(scenario: Scenario, answer: Json) -> list[str]:
     """Empty if the true cause comes first and the findings name all that they must."""
-    findings = answer["findings"]
-    first = findings[0]["cause"] if findings else None
+    first = first_cause(answer)
     wrong = [] if first == scenario.cause else [f"the first cause is {first}, not {scenario.cause}"]
-    said = "\n".join(map(_wording, findings))
+    said = "\n".join(map(_wording, answer["findings"]))
     return wrong + [f"nothing matches /{each}/" for each in scenario.mentions if not re.search(each, said)]
 
 
