@@ -6,7 +6,7 @@ import msgspec
 from poolwatch.cli.asking import ask_all, ask_one
 from poolwatch.cli.options import job_argument, json_option, pool_options
 from poolwatch.cli.output import show_json, show_lines
-from poolwatch.cli.report import answer_lines, overview_lines, section_lines
+from poolwatch.cli.report import answer_lines, overview_lines, show_sections
 from poolwatch.core.diagnosis import why as diagnosis
 from poolwatch.core.settings import Options
 
@@ -61,11 +61,7 @@ def _why_job(options: Options, job: str, brief: bool, markdown: bool, as_json: b
 def _why_unused(options: Options, machine: str, as_json: bool) -> None:
     from poolwatch.core.diagnosis.unused import why_unused
 
-    sections = ask_one(options, lambda snapshot: why_unused(snapshot, machine))
-    if as_json:
-        show_json(sections)
-    else:
-        show_lines(section_lines(sections))
+    show_sections(ask_one(options, lambda snapshot: why_unused(snapshot, machine)), as_json)
 
 
 def _why_all(options: Options, as_json: bool) -> None:

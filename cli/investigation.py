@@ -7,13 +7,14 @@ import click
 from poolwatch.cli.asking import ask_one, only_pool
 from poolwatch.cli.options import job_argument, json_option, pool_options
 from poolwatch.cli.output import say, show_json, show_lines, show_text
-from poolwatch.cli.report import section_lines
+from poolwatch.cli.report import section_lines, show_sections
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.investigation.output import FOLLOW_SECONDS, Output, StreamName
 from poolwatch.core.investigation.output import output as read_output
-from poolwatch.core.investigation.reports import timeline_section, use_section
+from poolwatch.core.investigation.reports import report, timeline_section, use_section
 from poolwatch.core.investigation.timeline import timeline as read_timeline
 from poolwatch.core.investigation.use import use as read_use
+from poolwatch.core.listings.page import Scope, Target
 from poolwatch.core.pool.pool import Pool
 from poolwatch.core.settings import Options
 
@@ -74,6 +75,17 @@ def output(options: Options, job: str, stderr: bool, follow: bool, as_json: bool
         show_json(latest)
     else:
         show_text(latest.since(shown))
+
+
+@click.command()
+@job_argument()
+@click.option("--script", is_flag=True, help="Show the batch script that it was submitted with.")
+@json_option
+@pool_options
+def trail(options: Options, job: str, script: bool, as_json: bool) -> None:
+    """Follow a routed or grid job to where it runs."""
+    target = Target("script" if script else "trail", Scope(keys=(job,)))
+    show_sections(ask_one(options, lambda snapshot: report(snapshot, target)), as_json)
 
 
 def _wait_for_more(pool: Pool) -> None:

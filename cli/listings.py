@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from poolwatch.cli.asking import ask_each
+from poolwatch.cli.asking import ask_each, ask_one
 from poolwatch.cli.options import Callback, checked_by, json_option, pool_options
 from poolwatch.cli.output import Drawing, show_listing
 from poolwatch.core.errors import PoolwatchError
@@ -129,9 +129,20 @@ def jobs(options: Options, unfold: bool, **choices: Any) -> None:
 
 
 @listing_command
-def routes(options: Options, **choices: Any) -> None:
-    """List the Job Router's routes, with their limits and counts."""
-    show("routes", options, **choices)
+@click.argument("name", required=False)
+def routes(options: Options, name: str | None, **choices: Any) -> None:
+    """List the Job Router's routes, or show one in full."""
+    if choices["constraints"]:
+        raise click.UsageError("Routes have no ads to apply a constraint to; use --filter.")
+    if name is None:
+        show("routes", options, **choices)
+    else:
+        from poolwatch.cli.report import show_sections
+        from poolwatch.core.routing.reports import route
+
+        show_sections(
+            ask_one(options, lambda snapshot: route(snapshot, Scope(route=name))), choices["as_json"]
+        )
 
 
 @listing_command

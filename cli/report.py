@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from poolwatch.cli.output import terminal_width
+from poolwatch.cli.output import show_json, show_lines, terminal_width
 from poolwatch.cli.paint import bar_text, paint
 from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook, Overview
 from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
@@ -19,6 +19,13 @@ from poolwatch.core.text import duration, listed, number, plural, printable, siz
 _MARK_TONES = {Mark.PASS: Tone.GOOD, Mark.FAIL: Tone.BAD, Mark.UNCHECKED: Tone.WARNING, Mark.NONE: Tone.PLAIN}
 _WIDEST_LABEL = 28
 _UNDER_OUTLOOK = " " * 9
+
+
+def show_sections(sections: Sequence[Section], as_json: bool) -> None:
+    if as_json:
+        show_json(sections)
+    else:
+        show_lines(section_lines(sections))
 
 
 def answer_lines(answer: Answer) -> Iterator[str]:

@@ -10,7 +10,8 @@ from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Bar, Line, Mark, Section
 from poolwatch.core.text import date, number, size
 
-REPORTS = ("timeline", "use", "output")
+_OF_ROUTING = ("route", "trail", "script")
+REPORTS = ("timeline", "use", "output", *_OF_ROUTING)
 
 _RESOURCES: dict[str, tuple[str, Callable[[float], str]]] = {
     "cores": ("Cores", number),
@@ -21,7 +22,12 @@ _RESOURCES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 def report(snapshot: Snapshot, target: Target, read_only: bool = True) -> tuple[Section, ...]:
-    """One of REPORTS, about the job that is the target's first key."""
+    """One of REPORTS, about the scope's route or the job that is its first key."""
+    if target.view in _OF_ROUTING:
+        from poolwatch.core.routing import reports  # Dear to import, and most pools have no routes.
+
+        sections: tuple[Section, ...] = getattr(reports, target.view)(snapshot, target.scope)
+        return sections
     job = target.scope.keys[0]
     if target.view == "output":
         return tuple(output_section(output(snapshot, job, name, read_only)) for name in ("stderr", "stdout"))
