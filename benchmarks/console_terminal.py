@@ -36,7 +36,7 @@ class Terminal:
         start, drawn = time.perf_counter(), b""
         self.send(keys)
         while not re.search(sign, _STYLE.sub(b"", drawn).decode(errors="replace")):
-            if time.perf_counter() - start > _PATIENCE:
+            if time.perf_counter() - start > _PATIENCE or self.process.poll() is not None:
                 raise TimeoutError(f"{keys!r} did not lead to {sign!r}")
             drawn = drawn[-100_000:] + self._read(1)
         return time.perf_counter() - start

@@ -37,7 +37,8 @@ class Console(App[None], inherit_bindings=False):
     def get_default_screen(self) -> Frame:
         return self.frame
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
+        await self.frame.ready.wait()  # Keys that were typed ahead wait behind this.
         self.run_worker(self.session.engine.run(), group="engine")
         if self.session.options.queueconfig:
             self.run_worker(pkgutil.resolve_name("poolwatch.tui.workers.background:run")(self, self.session))

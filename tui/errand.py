@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.tui.wire import Helper, Parent, explained
+from poolwatch.tui.helper import Helper
+from poolwatch.tui.wire import Parent, explained
 
 
 async def errand(function: str, *arguments: object, progress: Callable[[Any], None] | None = None) -> Any:

@@ -1,5 +1,6 @@
 """The screen around the panes: header, tabs, breadcrumbs and hints, and the keys that work everywhere."""
 
+import asyncio
 import inspect
 from typing import Any, ClassVar
 
@@ -51,6 +52,7 @@ class Frame(Screen[None], inherit_bindings=False):
         self.session = session
         self.panes: list[Pane] = []
         """The way here. Only the last is shown."""
+        self.ready = asyncio.Event()
         self._header, self._tabs = Band(classes="header"), Tabs(numbered=True)
         self._crumbs, self._stage, self._hints = Crumbs(), Container(classes="stage"), Hints()
 
@@ -63,6 +65,7 @@ class Frame(Screen[None], inherit_bindings=False):
 
     async def on_mount(self) -> None:
         await self.go(places.OVERVIEW)
+        self.ready.set()
         self.set_interval(1, self._draw_header)
 
     async def go(self, target: Target) -> None:

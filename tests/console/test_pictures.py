@@ -164,7 +164,7 @@ def spoiled(path: Path, part: str, *, keep: bool) -> Options:
 @both_sizes
 @synchronous
 async def test_states(album: Album, size: tuple[int, int], tmp_path: Path) -> None:
-    async with driving(spoiled(tmp_path / "stale", "jobs", keep=True), size) as console:
+    async with driving(spoiled(tmp_path / "stale", "job sets", keep=True), size) as console:
         await console.press("2")
         assert "STALE" in console.lines[0]
         take(album, console, "states/stale")

@@ -20,8 +20,8 @@ from poolwatch.tui.engine.protocol import (
     Watch,
     Window,
 )
+from poolwatch.tui.helper import Helper
 from poolwatch.tui.trend import Trend
-from poolwatch.tui.wire import Helper
 
 _SERVER = "poolwatch.tui.engine.server"
 _CRASHED = "the process that reads the pool crashed, and is being restarted"
