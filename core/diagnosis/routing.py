@@ -10,9 +10,8 @@ from poolwatch.core.diagnosis import routing_copy
 from poolwatch.core.diagnosis.gate import Examined
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_grid import grid_stop
-from poolwatch.core.diagnosis.routing_near_miss import routes_section
 from poolwatch.core.diagnosis.routing_stop import Stop, stop
-from poolwatch.core.diagnosis.routing_unrouted import matching_routes, router_down, unrouted
+from poolwatch.core.diagnosis.routing_unrouted import router_down, unrouted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.jobs import JobSet, Status
@@ -26,8 +25,10 @@ from poolwatch.core.routing.places import Leg, place_of
 from poolwatch.core.routing.routers import Router, routers_of
 from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
 from poolwatch.core.routing.slurm_lines import slurm_section
+from poolwatch.core.routing.traffic import matching_routes
 from poolwatch.core.routing.trail import Step, Trail, attempts, follow, with_source
 from poolwatch.core.routing.trail_lines import TRAIL, links, logs_section, trail_section
+from poolwatch.core.routing.verdict_lines import ROUTES, routes_section
 
 _WAITING = (Status.IDLE, Status.HELD)
 _POLICY_HOLDS = (3, 26)
@@ -62,30 +63,24 @@ def _examine_unrouted(snapshot: Snapshot, job: JobSet, routers: list[Router]) ->
     for router in routers:
         place.queue(snapshot, router.attributes | SBATCH_ATTRIBUTES)
     source = Leg(place, job.ad, routers[0].spans_schedds)
-    if (
-        has_slots
-        and job.status is Status.IDLE
-        and not any(_aims_at(snapshot, each, source) for each in routers)
-    ):
-        gate = Line(
-            "none takes the job, which may run in the pool", "Route", link=Link("section", ("Routes",))
-        )
-        return Examined(
-            gates=[gate], sections=lambda: [routes_section(snapshot, routers[0], source)], final=False
-        )
+    is_held = job.status is Status.HELD
+    if has_slots and not is_held and not any(_aims_at(snapshot, router, source) for router in routers):
+        gate = Line("none takes it out of the pool", "Route", link=Link("section", (ROUTES,)))
+        return Examined((), [gate], (), lambda: [routes_section(snapshot, routers[0], source)], final=False)
     found = {router: unrouted(snapshot, router, source) for router in routers}
-    router = min(found, key=lambda router: _BEST_FIRST.index(found[router].finding.outlook))
-    best = replace(found[router], unchecked=(*found[router].unchecked, *router.unchecked))
-    stops = _held_unrouted(best, source) if job.status is Status.HELD else [best]
-    final = job.status is Status.HELD or not (has_slots or daemons(snapshot).negotiators)
-    return _examined(snapshot, Trail(router, source, None), stops, final=final)
+    router = min(found, key=lambda router: _BEST_FIRST.index(found[router][0].finding.outlook))
+    stops = _held_unrouted(found[router][0], source) if is_held else found[router]
+    final = is_held or not (has_slots or daemons(snapshot).negotiators)
+    examined = _examined(snapshot, Trail(router, source, None), stops, final=final)
+    return replace(examined, unchecked=[*examined.unchecked, *router.unchecked])
 
 
 def _aims_at(snapshot: Snapshot, router: Router, job: Leg) -> bool:
-    """A route matches the job, or the job sets an attribute of the site's own that routes read."""
-    return any(name in job.ad for name in router.attributes - JOB_ATTRIBUTES) or bool(
-        matching_routes(snapshot, router, job)
-    )
+    """A route would take the job away, or the job sets an attribute of the site's own that routes read."""
+    if matching := matching_routes(router, job.ad, snapshot.now):
+        return not matching[0].edits_in_place
+    only_edits = all(route.edits_in_place for route in router.table.routes)
+    return not only_edits and any(name in job.ad for name in router.attributes - JOB_ATTRIBUTES)
 
 
 def _held_unrouted(cause: Stop, job: Leg) -> list[Stop]:
@@ -115,11 +110,10 @@ def _stops(snapshot: Snapshot, trail: Trail) -> Iterator[Stop]:
         yield routing_copy.missing(snapshot, router, source)
     elif job:
         if router and source and routing_copy.is_unseen(router, source, job):
-            yield (
-                router_down(router, f"The job was routed as {job.name}")
-                if router.trouble
-                else routing_copy.unseen(router, job)
-            )
+            lead = f"The job was routed as {job.name}"
+            yield router_down(router, lead) if router.trouble else routing_copy.unseen(router, source, job)
+            if job.status not in _WAITING:
+                return
         yield from _job_stops(snapshot, trail, job)
 
 
@@ -142,19 +136,13 @@ def _job_stops(snapshot: Snapshot, trail: Trail, job: Leg) -> Iterator[Stop]:
 
 
 def _claimed_by_stranger(source: Leg) -> Stop:
-    name = claimant(source.ad)
+    name, command = claimant(source.ad), source.command("condor_qedit", "Managed", '"Schedd"')
     return stop(
         "router-down",
         Outlook.UNKNOWN,
-        f"The job is claimed by {name}, and no router of that name is known here, so nothing else will start it.",
+        f"The job is claimed by {name}, so the pool will not start it, and no router of that name is known.",
         at=(Step.ROUTER, f"{name} sends no ad to this pool"),
-        fixes=[
-            Fix(
-                f"If {name} is gone for good, take the job back.",
-                "admin",
-                source.command("condor_qedit", "Managed", '"Schedd"'),
-            )
-        ],
+        fixes=[Fix(f"If {name} is gone for good, take the job back.", "admin", command)],
     )
 
 

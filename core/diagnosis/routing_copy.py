@@ -36,7 +36,7 @@ def missing(snapshot: Snapshot, router: Router, source: Leg) -> Stop:
             unchecked=[f"the routed job, which is in schedd {place.name}"],
         )
     attempts = past.of(source)
-    if attempts and attempts[-1].status is Status.REMOVED and was_lost(attempts[-1]):
+    if attempts and was_lost(attempts[-1]):
         return removed(router, source, attempts)
     if attempts or waited(source) < router.lag:
         summary = "The router has claimed the job, and is making or finishing its copy."
@@ -47,7 +47,7 @@ def missing(snapshot: Snapshot, router: Router, source: Leg) -> Stop:
     return stop(
         "routed-job-removed",
         Outlook.UNKNOWN,
-        f"The router has claimed the job, but schedd {place.name} has no copy of it in its queue or recent history.",
+        f"The router has claimed the job, but schedd {place.name} has no copy in its queue or history.",
         at=(Step.COPY, "in neither the queue nor the history"),
         evidence=[
             f"The copy may have been made a moment ago, or have gone without a record.{named}",
@@ -73,20 +73,13 @@ def removed(router: Router, source: Leg | None, attempts: Sequence[Leg]) -> Stop
         text = f"The copy inherits the job's PeriodicRemove. Drop that in route {name}."
         fixes.append(router_fix(amended(router, route, "DELETE PeriodicRemove"), text))
     elif policy:
-        fixes.append(
-            Fix(
-                f"Change {policy[1]}, or the job or route {name}, so that {policy[2]} is false of the copy.",
-                "admin",
-            )
-        )
+        text = f"Change {policy[1]}, the job or route {name}, so that {policy[2]} is false of the copy."
+        fixes.append(Fix(text, "admin"))
     # Only a copy that the router never saw leaves the job claimed for long.
     unseen = source is not None and source.status is Status.IDLE and source.ad.text("Managed") == "External"
     if source and unseen:
-        fixes.append(
-            Fix(
-                f"{'Then have' if policy else 'Have'} the job routed afresh at once.", "user", reroute(source)
-            )
-        )
+        text = f"{'Then have' if policy else 'Have'} the job routed afresh at once."
+        fixes.append(Fix(text, "user", reroute(source)))
     how = f"by {policy[1]}" if policy else reason.rstrip(".")
     return stop(
         "routed-job-removed",
@@ -106,27 +99,28 @@ def removed(router: Router, source: Leg | None, attempts: Sequence[Leg]) -> Stop
 
 def _patience(router: Router) -> str:
     patience = duration(router.knobs.number("MAX_JOB_MIRROR_UPDATE_LAG", 600))
-    return f"The router waits {patience} for a copy that it never saw (MAX_JOB_MIRROR_UPDATE_LAG), then starts afresh."
+    return f"The router gives up on a copy that it never saw after {patience} (MAX_JOB_MIRROR_UPDATE_LAG)."
 
 
 def is_unseen(router: Router, source: Leg, copy: Leg) -> bool:
-    """The router has had time to write the copy's id into the source job, and has not."""
-    age = source.ad.number("ServerTime") - copy.ad.number("QDate")
-    return age > router.lag and source.ad.text("RoutedToJobId") != copy.id
+    """The router has had time to pass the copy's status on to the source job, and has not."""
+    return source.status is not copy.status and source.ad.number("ServerTime") - copy.since > router.lag
 
 
-def unseen(router: Router, copy: Leg) -> Stop:
+def unseen(router: Router, source: Leg, copy: Leg) -> Stop:
+    # A router that is merely slow has at least written the copy's id into the source job.
+    is_blind = router.is_blind or (router.spans_schedds and source.ad.text("RoutedToJobId") != copy.id)
     return stop(
         "route-failed",
-        Outlook.BLOCKED if router.spans_schedds else Outlook.UNKNOWN,
-        f"The job's copy {copy.name} is {copy.status.name.lower()}, but the router does not see it, "
-        "so it passes nothing back and will abort it.",
+        Outlook.BLOCKED if is_blind else Outlook.UNKNOWN,
+        f"The job's copy {copy.name} has been {copy.status.name.lower()} since {date(copy.since)}, "
+        "but the router has not seen that.",
         at=(Step.COPY, f"{copy.name} exists, unseen by the router"),
         evidence=[
             f"The router learns of copies by reading the queue file of schedd {copy.place.name}.",
             _patience(router),
         ],
-        fixes=[BLIND_FIX if router.spans_schedds else None],
+        fixes=[BLIND_FIX if is_blind else None],
     )
 
 
@@ -156,23 +150,18 @@ def in_condor_pool(copy: Leg) -> Stop:
 def held(copy: Leg) -> Stop:
     """A copy that is held for a reason that has nothing to do with the other scheduler."""
     reason = copy.ad.text("HoldReason", "no reason is recorded")
+    advice = f"Mend what the reason names, then release job {copy.name}."
     return stop(
         "held",
         Outlook.BLOCKED,
         f"Route {copy.ad.text('RouteName')} made job {copy.name} of it, which is held: {reason}",
         at=(Step.COPY, f"{copy.name} is held: {reason}"),
         evidence=[f"HoldReasonCode is {copy.ad.integer('HoldReasonCode')}.", act_on_copy(copy)],
-        fixes=[
-            Fix(
-                f"Mend what the reason names, then release job {copy.name}.",
-                "user",
-                copy.command("condor_release"),
-            )
-        ],
+        fixes=[Fix(advice, "user", copy.command("condor_release"))],
     )
 
 
 def act_on_copy(job: Leg) -> str:
     if "routedfromjobid" not in job.ad:
         return ""
-    return f"Act on the routed job {job.name}: the source job only mirrors it, and an edit or release there is not passed on."
+    return f"Act on the routed job {job.name}: an edit or release of the source job is not passed on."

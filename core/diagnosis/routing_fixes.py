@@ -15,10 +15,9 @@ from poolwatch.core.routing.choice import takers
 from poolwatch.core.routing.grid import Resource, grid_queue
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.places import Leg
-from poolwatch.core.routing.route import Route
+from poolwatch.core.routing.route import WITHHELD, Route
 from poolwatch.core.routing.routers import Router
 from poolwatch.core.routing.sbatch import Option, megabytes, minutes, options, partition_option
-from poolwatch.core.routing.secrets import WITHHELD
 from poolwatch.core.routing.slurm import partitions
 from poolwatch.core.routing.table import NAMES, knob_of
 from poolwatch.core.routing.traffic import objection, traffic
@@ -81,7 +80,7 @@ def _reconfigured(router: Router, edit: tuple[tuple[str, str], ...]) -> Router:
 
 
 def _effect(snapshot: Snapshot, router: Router, changed: Router, ad: Ad) -> str:
-    """What becomes of the job under the changed router. Empty unless it is routed and nothing known stops it."""
+    """What the changed router does with the job. Empty unless it routes it, and nothing known stops it."""
     counts = traffic(snapshot, router)
     if router.trouble or changed.blind_spots or not counts.is_counted or objection(changed, ad):
         return ""

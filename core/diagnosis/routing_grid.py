@@ -28,7 +28,7 @@ LIMIT = "GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE"
 
 _UNREACHABLE = re.compile(
     r"unable to contact slurm controller|socket timed out|zero bytes were transmitted|munge|"
-    r"failed to (start|initialize) gahp|sbatch: (command not found|no such file)|could not establish a configuration",
+    r"failed to (start|initialize) gahp|sbatch: (command not found|no such file)|configuration source",
     re.IGNORECASE,
 )
 _SUBMIT_FAILED = re.compile(
@@ -71,7 +71,7 @@ def _held(snapshot: Snapshot, trail: Trail, job: Leg, grid: GridJob) -> Stop | N
             "held",
             Outlook.BLOCKED,
             f"{subject(job)} is held because it was cancelled in {resource.system}.",
-            at=(Step.BATCH, f"job {grid.remote_id} was cancelled".replace("  ", " ")),
+            at=(Step.BATCH, "the job was cancelled there"),
             evidence=[f"HoldReason: {reason}", act_on_copy(job)],
             fixes=[Fix(f"Release job {job.name} to submit it again.", "user", release)],
         )
@@ -92,8 +92,8 @@ def _unknown_resource(trail: Trail, job: Leg, resource: Resource) -> Stop:
     return stop(
         "batch-submit-refused",
         Outlook.BLOCKED,
-        f'{subject(job)} is held because the gridmanager knows no resource like GridResource = "{resource.text}".',
-        at=(Step.GRIDMANAGER, f'knows no resource like "{resource.text}"'),
+        f'{subject(job)} is held because the gridmanager has no handler for GridResource "{resource.text}".',
+        at=(Step.GRIDMANAGER, f'has no handler for "{resource.text}"'),
         evidence=[f"HoldReason: {job.ad.text('HoldReason')}", act_on_copy(job)],
         fixes=fixes,
     )
@@ -120,17 +120,14 @@ def outage_words(outage: Outage) -> str:
 def outage_advice(snapshot: Snapshot, outage: Outage) -> tuple[list[str], Fix]:
     resource, host = outage.resource, outage.place.name
     evidence = [
-        f"It has been unavailable since {date(outage.since)}, to {plural(outage.jobs, 'job')} of schedd {host}.",
+        f"It has been down since {date(outage.since)}, for {plural(outage.jobs, 'job')} of schedd {host}.",
         f"The gridmanager says: {outage.reason}"
         if outage.reason
         else "The gridmanager's ad gives no reason yet; GridmanagerLog does.",
     ]
     if outage.code == GAHP_FAILED and resource.kind == "batch" and not resource.login:
-        path = settings(snapshot, outage.place.schedd).text("BATCH_GAHP")
-        return evidence, Fix(
-            f"On {host}, make the blahp runnable at BATCH_GAHP{f' = {path}' * bool(path)}, or correct that.",
-            "admin",
-        )
+        path = settings(snapshot, outage.place.schedd).text("BATCH_GAHP", "a path that could not be read")
+        return evidence, Fix(f"On {host}, make the blahp run: BATCH_GAHP names {path}.", "admin")
     if resource.login:
         return evidence, Fix(f"Mend the ssh login to {resource.login}, or the batch system there.", "admin")
     if resource.is_slurm:
@@ -151,35 +148,31 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
         )
     idle, owner = duration(waited(job)), job.ad.text("Owner")
     if job.ad.text("Managed") != "External":
+        program = settings(snapshot, job.place.schedd).text("GRIDMANAGER", "a path that could not be read")
+        advice = f"See SchedLog and GridmanagerLog.{owner} on {job.place.name} for why it does not run."
         return stop(
             "grid-resource-down",
             Outlook.BLOCKED,
             f"{subject(job)} has been idle for {idle}, and no gridmanager has taken it up.",
             at=(Step.GRIDMANAGER, "none has taken the job up"),
-            evidence=[
-                f"The schedd starts one for {owner} from GRIDMANAGER = {settings(snapshot, job.place.schedd).text('GRIDMANAGER')}."
-            ],
-            fixes=[
-                Fix(
-                    f"See SchedLog and GridmanagerLog.{owner} on {job.place.name} for why it does not run.",
-                    "admin",
-                )
-            ],
+            evidence=[f"The schedd starts one for {owner}; GRIDMANAGER names {program}."],
+            fixes=[Fix(advice, "admin")],
         )
     return stop(
         "in-transit",
         Outlook.UNKNOWN,
-        f"{subject(job)} has been with the gridmanager for {idle}, and {resource.text} has neither accepted nor refused it.",
+        f"{subject(job)} has been with the gridmanager for {idle}, "
+        f"and {resource.text} has neither accepted nor refused it.",
         at=(Step.GRIDMANAGER, f"has no answer from {resource.text}"),
         unchecked=[f"what the gridmanager waits for, which only GridmanagerLog.{owner} shows"],
     )
 
 
 def _limited(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop | None:
-    """The gridmanager's ad is minutes old, so only its limit is taken from there, and the jobs are counted."""
+    """The gridmanager's ad is minutes old, so it is used only for a limit that varies by resource."""
     owner, knobs = job.ad.text("Owner"), settings(snapshot, job.place.schedd)
     knob = own if knobs.text(own := f"{LIMIT}_{resource.kind.upper()}") else LIMIT
-    limit = grid_ad(snapshot, job).integer("JobLimit") or int(knobs.number(knob, 0))
+    limit = int(knobs.number(knob, 0)) or grid_ad(snapshot, job).integer("JobLimit")
     queue = grid_queue(snapshot, job.place)
     submitted = queue.submitted[owner, resource.text]
     if not 0 < limit <= submitted:
@@ -188,8 +181,8 @@ def _limited(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop | None:
     return stop(
         "route-throttled",
         Outlook.WAITING,
-        f"{subject(job)} is kept back by the gridmanager: {owner} has {plural(submitted, 'job')} at {resource.text}, "
-        f"and {knob} is {number(limit)}.",
+        f"{subject(job)} is kept back by the gridmanager: {owner} has {plural(submitted, 'job')} "
+        f"at {resource.text}, and {knob} is {number(limit)}.",
         at=(Step.GRIDMANAGER, f"{number(submitted)} of {number(limit)} jobs are submitted"),
         fixes=[Fix(f"Raise the limit to {number(enough)}.", "admin", f"{knob} = {enough}", daemon="schedd")],
     )

@@ -77,9 +77,8 @@ def refused(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
     known = partitions(snapshot, resource)
     evidence = [f"HoldReason: {reason}"]
     for option in (option for option in asked if option.text.startswith(flags)):
-        evidence.append(
-            f"sbatch was given {option.text}, from {option.attributes[0]}{_set_by(trail, option.attributes[0])}."
-        )
+        attribute = option.attributes[0]
+        evidence.append(f"sbatch was given {option.text}, from {attribute}{_set_by(trail, attribute)}.")
     if known and "-p" in flags:
         evidence.append(f"Slurm has the partitions {listed((each.name for each in known), 12)}.")
     fixes = list(_other_partition(trail, job, ad, known)) if "invalid partition" in reason.lower() else []

@@ -40,6 +40,11 @@ def _takers(constraint: str, routes: tuple[Route, ...], values: Attributes, now:
     return tuple(route for route in routes if is_true(evaluate(route.requirements, ad, now=now)))
 
 
+def is_considered(table: RoutingTable, ad: Ad, now: float) -> bool:
+    """Whether the job passes the source constraint."""
+    return is_true(evaluate(table.constraint, {}, ad, now))
+
+
 def deciding_route(routes: Sequence[Route], ad: dict[str, str], now: float) -> Route | None:
     """The prefilter joins all routes with `||` in order of name, so the first true or error settles it."""
     for route in sorted(routes, key=lambda route: route.name.lower()):
@@ -85,8 +90,9 @@ def judge(expression: str, ad: Ad, now: float) -> tuple[ClauseVerdict, ...]:
 
 
 def verdicts(table: RoutingTable, ad: Ad, now: float) -> list[RouteVerdict]:
-    """Of each route that has a text, whether or not the router has loaded it."""
-    return [RouteVerdict(route, judge(route.requirements, ad, now)) for route in table.routes if route.text]
+    """Of each legible route, whether or not the router has loaded it."""
+    legible = (route for route in table.routes if route.is_legible)
+    return [RouteVerdict(route, judge(route.requirements, ad, now)) for route in legible]
 
 
 def nearest(found: Sequence[RouteVerdict]) -> RouteVerdict | None:

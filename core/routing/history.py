@@ -102,6 +102,10 @@ def was_lost(copy: Leg) -> bool:
     return copy.status is Status.REMOVED and not copy.ad.text("RemoveReason").startswith("JobRouter")
 
 
+def failure_reason(copy: Leg) -> str:
+    return copy.ad.text("RemoveReason", "it ended, and the route's JobFailureTest is true")
+
+
 def _has_failed(copy: Leg, route: Route | None) -> bool:
     test = route.variables.get("jobfailuretest") if route and copy.status is Status.COMPLETED else None
     return is_true(evaluate(test, copy.ad)) if test else was_lost(copy)

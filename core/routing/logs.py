@@ -39,6 +39,13 @@ _FORMS = [
 ]
 _TROUBLE = re.compile(r"dest job was removed|is now down")
 _NOT_YET = re.compile(r"submitted job has not yet appeared .*\(submitted (\d+) seconds ago\)")
+_PLAIN_WORDS = {
+    "Found job": "took the job up",
+    "GM_SUBMIT": "submitting it",
+    "GM_SUBMITTED": "it is submitted",
+    "GM_HOLD": "holding it",
+    "GM_CANCEL": "cancelling it",
+}
 _ROUTINE = re.compile(r"GM_(INIT|START|SAVE_SANDBOX_ID|SUBMIT_SAVE|POLL_ACTIVE|DONE_SAVE|DONE_COMMIT)$")
 
 
@@ -142,6 +149,7 @@ def _events(daemon: str, lines: list[Ad], job: Leg, lag: float = 0) -> list[Even
         unseen = _NOT_YET.match(text)
         is_fault = int(unseen[1]) > lag if unseen else run[-1].flag("Failure") or bool(_TROUBLE.search(text))
         words = "waits to see its copy, as it does for every job" if unseen and not int(unseen[1]) else text
+        words = _PLAIN_WORDS.get(words, " ".join(words.split()))
         events.append(Event(run[0].number("Time"), daemon, words, is_fault, len(run)))
     return events
 

@@ -10,6 +10,7 @@ from poolwatch.core.pool.jobs import JobId, JobSet, Status, job_or_cluster
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Bar, Line, Link, Mark, Section
 from poolwatch.core.routing.grid import GridJob, grid_queue
+from poolwatch.core.routing.history import failure_reason
 from poolwatch.core.routing.listing import RECENT, RouteRow, route_rows, routers_in
 from poolwatch.core.routing.places import Leg
 from poolwatch.core.routing.route import Route
@@ -18,6 +19,7 @@ from poolwatch.core.routing.script import script_command
 from poolwatch.core.routing.table import CONSTRAINT
 from poolwatch.core.routing.traffic import Load
 from poolwatch.core.routing.trail import attempts, follow
+from poolwatch.core.routing.trail_lines import state_words
 from poolwatch.core.text import date, duration, listed, number, plural
 
 _MOST_JOBS = 20
@@ -137,7 +139,7 @@ def _job_lines(snapshot: Snapshot, copies: Sequence[Leg]) -> Iterator[Line]:
     for copy in sorted(copies, key=lambda copy: _HELD_FIRST.get(copy.status, 2))[:_MOST_JOBS]:
         grid = GridJob.of(copy.ad)
         there = f", {grid.resource.system} job {grid.remote_id}" if grid.remote_id else ""
-        text = f"{copy.ad.text('Owner')}, {copy.status.name.lower()} for {duration(snapshot.now - copy.since)}{there}"
+        text = f"{copy.ad.text('Owner')}, {state_words(copy, snapshot.now)}{there}"
         mark = Mark.FAIL if copy.status is Status.HELD else Mark.NONE
         yield Line(text, f"{copy.ad.text('RoutedFromJobId')} › {copy.id}", mark, link=copy.link)
     if len(copies) > _MOST_JOBS:
@@ -145,5 +147,5 @@ def _job_lines(snapshot: Snapshot, copies: Sequence[Leg]) -> Iterator[Line]:
 
 
 def _failure_line(copy: Leg) -> Line:
-    reason = copy.ad.text("RemoveReason", "JobFailureTest is true")
+    reason = failure_reason(copy)
     return Line(f"{copy.ad.text('RoutedFromJobId')} › {copy.id}: {reason}", date(copy.since), link=copy.link)

@@ -11,6 +11,7 @@ from poolwatch.core.pool.expression import canonical, evaluate
 from poolwatch.core.pool.jobs import Universe
 
 SETTERS = frozenset({"set", "evalset", "default"})
+WITHHELD = '"(withheld)"'
 MACRO = re.compile(r"\$\w*\(([\w.]+)[^()]*\)")
 
 _UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
@@ -76,6 +77,17 @@ class Route(Struct, frozen=True, eq=False, dict=True):
             return ""
         return [self.variable("GridResource"), *self.values_set("gridresource")][-1]
 
+    @cached_property
+    def is_legible(self) -> bool:
+        """Whether it is clear which jobs it is meant for."""
+        return bool(self.text) and is_expression(self.requirements)
+
+    @property
+    def assigns_requirements(self) -> bool:
+        """`Requirements = …` looks like the statement, but sets a variable that nothing reads."""
+        keywords = {statement.keyword for statement in self.statements}
+        return "requirements" in self.variables and "requirements" not in keywords
+
     @property
     def edits_in_place(self) -> bool:
         return self.variable("EditJobInPlace").lower() == "true"
@@ -105,8 +117,16 @@ class Defaults(Struct, frozen=True):
 def parse_route(name: str, knob: str, text: str, defaults: Defaults, expanded: str = "") -> Route:
     """`expanded` is the text with configuration macros filled in, which only a daemon can do."""
     statements = _until_transform(parse_statements(text))
-    variables = _variables(statements, _variables(parse_statements(expanded), {}))
+    filled = _until_transform(parse_statements(expanded))
+    variables = _variables(statements, _variables(filled, {}))
     last = {statement.keyword: statement.value for statement in statements}
+    requirements = last.get("requirements") or "true"
+    if not is_expression(requirements):  # The route is dropped, but this tells which jobs it was meant for.
+        meant = [
+            substitute(requirements, variables),
+            *(s.value for s in filled if s.keyword == "requirements"),
+        ]
+        requirements = next(filter(is_expression, meant), requirements)
     universe = last.get("universe", variables.get("targetuniverse", "")).lower()
     return Route(
         name,
@@ -114,7 +134,7 @@ def parse_route(name: str, knob: str, text: str, defaults: Defaults, expanded: s
         text,
         statements,
         variables,
-        last.get("requirements") or "true",
+        requirements,
         _UNIVERSES.get(universe) or int(_number(universe, Universe.GRID)),
         int(_number(variables.get("maxjobs", ""), defaults.max_jobs)),
         int(_number(variables.get("maxidlejobs", ""), defaults.max_idle)),
@@ -124,9 +144,9 @@ def parse_route(name: str, knob: str, text: str, defaults: Defaults, expanded: s
 
 
 def parse_statements(text: str) -> tuple[Statement, ...]:
-    """A variable that spans several lines reads as an empty one."""
+    """The value of a variable that spans several lines is withheld."""
     statements, depth = [], 0
-    for line in map(str.strip, _BLOCK.sub(r"\1 =", text).replace("\\\n", " ").splitlines()):
+    for line in map(str.strip, _BLOCK.sub(rf"\1 = {WITHHELD}", text).replace("\\\n", " ").splitlines()):
         if not line or line.startswith("#"):
             continue
         if variable := _VARIABLE.fullmatch(line):
@@ -162,14 +182,14 @@ def _fault(statements: tuple[Statement, ...], defaults: Defaults) -> str:
     requirements = [statement.value for statement in statements if statement.keyword == "requirements"]
     for text in requirements:
         if not is_expression(text):
-            if MACRO.search(text):
-                return "has a $(macro) in its REQUIREMENTS, which the router does not expand"
+            if macro := MACRO.search(text):
+                return f"has the macro {macro[0]} in its REQUIREMENTS, where the router expands none"
             return "has REQUIREMENTS that are not a valid expression"
     for statement in statements:
         if statement.keyword not in _KEYWORDS:
             return f"has a line that is no transform statement: {statement.line}"
     if defaults.needs_requirements and not requirements:
-        return "has no REQUIREMENTS statement"
+        return "has no REQUIREMENTS statement (which takes no `=`)"
     return ""
 
 

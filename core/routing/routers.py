@@ -16,7 +16,7 @@ from poolwatch.core.routing.settings import EXPANDED, Settings, settings
 from poolwatch.core.routing.table import RoutingTable, Version, build_table
 from poolwatch.core.text import duration, listed
 
-_SILENT = "is in DAEMON_LIST but sends no ad"
+_SILENT = "sends no ad, though DAEMON_LIST has it"
 
 
 class Router(Struct, frozen=True, eq=False, dict=True):

@@ -3,9 +3,7 @@
 import re
 
 from poolwatch.core.routing.old_syntax import is_old_syntax, parse_ads, write_ad
-from poolwatch.core.routing.route import MACRO, SETTERS, Statement, parse_statements
-
-WITHHELD = '"(withheld)"'
+from poolwatch.core.routing.route import MACRO, SETTERS, WITHHELD, Statement, parse_statements
 
 _SECRET = re.compile(r"env(ironment)?$|args$|arguments$|token$|secret|passw|credential|key$", re.IGNORECASE)
 _ROUTER_READS = re.compile(

@@ -18,6 +18,7 @@ from poolwatch.core.routing.trail_lines import batch_words
 from poolwatch.core.routing.transform import last_writer
 from poolwatch.core.text import date, number
 
+_ROUTED_WAY = '+BatchQueue = "NAME" (a vanilla job drops batch_queue), or with SET BatchQueue in the route'
 _WRAPPERS_OWN = ("-o ", "-e ")
 
 
@@ -50,8 +51,9 @@ def _derived_lines(trail: Trail, job: Leg, ad: Ad) -> Iterator[Line]:
     for option in derived:
         yield Line("; ".join(_origin(trail, ad, name) for name in option.attributes), option.text)
     if not partition_option(derived)[0]:
-        way = '+BatchQueue = "NAME" in the job, since a vanilla job drops batch_queue, or SET BatchQueue in the route'
-        yield Line(f"Slurm's default. Choose one with {way if is_copy(ad) else 'batch_queue'}.", "no -p")
+        yield Line(
+            f"Slurm's default. Choose one with {_ROUTED_WAY if is_copy(ad) else 'batch_queue'}.", "no -p"
+        )
     cores = ad.number("RequestCpus")
     if cores > 1 and not any(
         option.text.startswith(("-n", "--ntasks", "-c", "--cpus")) for option in derived

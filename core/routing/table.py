@@ -78,9 +78,7 @@ def build_table(knobs: Knobs, version: Version) -> RoutingTable:
             route or _undefined(name) for name, route in zip(names, found, strict=True) if route or not unread
         ]
         listed = {name.lower() for name in names}
-        routes += [
-            _faulted(route, f"is not in {NAMES}") for key, route in entries.items() if key not in listed
-        ]
+        routes += [_left_out(route) for key, route in entries.items() if key not in listed]
     else:
         listed = set()
         routes = [
@@ -97,8 +95,9 @@ def knob_of(name: str) -> str:
     return f"JOB_ROUTER_ROUTE_{name}"
 
 
-def _faulted(route: Route, fault: str) -> Route:
-    return replace(route, fault=route.fault or fault)
+def _left_out(route: Route) -> Route:
+    """Unless it has a worse fault, which listing it would not mend."""
+    return route if route.fault else replace(route, fault=f"is not in {NAMES}", listed=False)
 
 
 def _named(name: str, knobs: Knobs, defaults: Defaults, version: Version) -> Route | None:
@@ -108,14 +107,14 @@ def _named(name: str, knobs: Knobs, defaults: Defaults, version: Version) -> Rou
     if not is_old_syntax(text):
         return parse_route(name, knob, text, defaults, knobs.text(EXPANDED + knob))
     if not (ads := parse_ads(text)):
-        return Route(name, knob, text, requirements="false", fault="is not a valid ClassAd")
+        return Route(name, knob, text, requirements="", fault="is not a valid ClassAd")
     route = replace(convert(ads[0], "", name, knob, defaults), name=name)
     return route if version < _OLD_SYNTAX_REMOVED else replace(route, fault=_removed(knob))
 
 
 def _undefined(name: str) -> Route:
     fault = f"is listed in {NAMES}, but {knob_of(name)} is not defined"
-    return Route(name, knob_of(name), "", requirements="false", fault=fault)
+    return Route(name, knob_of(name), "", requirements="", fault=fault)
 
 
 def _unlisted(knobs: Knobs, defaults: Defaults, version: Version, listed: set[str]) -> list[Route]:

@@ -100,6 +100,14 @@ def objection(router: Router, ad: Ad) -> str:
     return "it made this job itself" if "routedby" in ad and ad.text("RoutedBy") == router.name else ""
 
 
+def matching_routes(
+    router: Router, ad: Ad, now: float, among: tuple[Route, ...] | None = None
+) -> tuple[Route, ...]:
+    """The routes that would take an idle job if these had room, or by default all."""
+    routes = router.table.loaded if among is None else among
+    return () if objection(router, ad) else takers(router.table, routes, ad, now)
+
+
 @derived
 def traffic(snapshot: Snapshot, router: Router) -> Traffic:
     source = router.source.queue(snapshot, router.attributes | SBATCH_ATTRIBUTES)
@@ -114,8 +122,8 @@ def traffic(snapshot: Snapshot, router: Router) -> Traffic:
     for job in source.sets:
         if claimant(job.ad) == router.name:
             unpaired[str(job.cluster)] += job.count
-        elif job.status is Status.IDLE and not objection(router, job.ad):
-            for route in takers(router.table, router.table.loaded, job.ad, snapshot.now)[:1]:
+        elif job.status is Status.IDLE:
+            for route in matching_routes(router, job.ad, snapshot.now)[:1]:
                 load(route.name).waiting.append(job)
     queued = copies(snapshot, router)
     for source_id, copy in sorted(queued.items(), key=lambda pair: pair[1].status in ENDED):
