@@ -44,8 +44,7 @@ def examine(snapshot: Snapshot, job: JobSet) -> Examined | None:
         return _examine_unrouted(snapshot, job, routers)
     if trail is None:
         return None
-    # The negotiator fills in such a resource from a slot, so the job is matched like any other.
-    if is_free or (not trail.source and "$$(" in job.ad.expression("GridResource")):
+    if is_free:
         return _examined(snapshot, trail, [], final=False)
     stops = list(_stops(snapshot, trail)) if job.status in _WAITING else []
     return _examined(snapshot, trail, stops, final=bool(stops) or job.status not in _WAITING)

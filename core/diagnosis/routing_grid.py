@@ -136,6 +136,16 @@ def outage_advice(snapshot: Snapshot, outage: Outage) -> tuple[list[str], Fix]:
 
 
 def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
+    if "$$(" in resource.text:
+        summary = f"{subject(job)} has not been submitted; a match must first fill in {resource.text}."
+        unchecked = ["the match of a grid job with a site's ad, which poolwatch does not model"]
+        return stop(
+            "in-transit",
+            Outlook.UNKNOWN,
+            summary,
+            at=(Step.GRIDMANAGER, "awaits a match"),
+            unchecked=unchecked,
+        )
     if limited := _limited(snapshot, job, resource):
         return limited
     if waited(job) < _GRIDMANAGER_START:

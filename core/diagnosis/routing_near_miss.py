@@ -101,7 +101,7 @@ def _willing_in_vain(snapshot: Snapshot, router: Router, job: Leg, route: Route)
             return _Reason(f"route {name} would, but it {route.fault}", f"{name} is not loaded", [fix])
         text = f"route {name} would, but its REQUIREMENTS put {scope} before a name"
         return _Reason(text, f"{name} would take it, but says {scope}", [fix], SCOPE_RULE)
-    spoiler = deciding_route(router.table.loaded, job.ad, snapshot.now) or route
+    spoiler = deciding_route(router.table, router.table.loaded, job.ad, snapshot.now) or route
     guarded = amended(router, spoiler, f"REQUIREMENTS ({spoiler.requirements}) =?= true")
     fix = edit_routes(snapshot, router, job, guarded, f"Keep the error inside route {spoiler.name}.")
     text = f"route {name} would, but the REQUIREMENTS of route {spoiler.name} give an error for this job"

@@ -25,16 +25,18 @@ from poolwatch.core.routing.table import RoutingTable
 def takers(table: RoutingTable, routes: tuple[Route, ...], ad: Ad, now: float) -> tuple[Route, ...]:
     """Which of the routes that have room would take the job, in order."""
     read = sorted(reachable(table.attributes, ad))
-    return _takers(table.constraint, routes, tuple((name, ad[name]) for name in read if name in ad), now)
+    return _takers(table, routes, tuple((name, ad[name]) for name in read if name in ad), now)
 
 
 @lru_cache(maxsize=1 << 12)
-def _takers(constraint: str, routes: tuple[Route, ...], values: Attributes, now: float) -> tuple[Route, ...]:
+def _takers(
+    table: RoutingTable, routes: tuple[Route, ...], values: Attributes, now: float
+) -> tuple[Route, ...]:
     """The job must pass a prefilter, in which it is TARGET, and then the route's test, in which it is MY."""
     ad = dict(values)
-    first = deciding_route(routes, ad, now)
+    first = deciding_route(table, routes, ad, now)
     if not first or not all(
-        is_true(evaluate(text, {}, ad, now)) for text in (constraint, first.requirements)
+        is_true(evaluate(text, {}, ad, now)) for text in (table.constraint, first.requirements)
     ):
         return ()
     return tuple(route for route in routes if is_true(evaluate(route.requirements, ad, now=now)))
@@ -45,9 +47,11 @@ def is_considered(table: RoutingTable, ad: Ad, now: float) -> bool:
     return is_true(evaluate(table.constraint, {}, ad, now))
 
 
-def deciding_route(routes: Sequence[Route], ad: dict[str, str], now: float) -> Route | None:
+def deciding_route(
+    table: RoutingTable, routes: Sequence[Route], ad: dict[str, str], now: float
+) -> Route | None:
     """The prefilter joins all routes with `||` in order of name, so the first true or error settles it."""
-    for route in sorted(routes, key=lambda route: route.name.lower()):
+    for route in sorted([*routes, *table.sidelined], key=lambda route: route.name.lower()):
         value = evaluate(route.requirements, {}, ad, now)
         if value is not Special.UNDEFINED and value != 0:
             return route

@@ -37,6 +37,12 @@ class RoutingTable(Struct, frozen=True, eq=False, dict=True):
         return () if self.missing_transforms else tuple(route for route in self.routes if not route.fault)
 
     @cached_property
+    def sidelined(self) -> tuple[Route, ...]:
+        """Entries that are left out of the list of names take no job, but are part of the prefilter."""
+        entries = (route for route in self.routes if route.knob == _ENTRIES and not route.listed)
+        return tuple(route for route in entries if route.max_jobs > 0 and route.max_idle != 0)
+
+    @cached_property
     def attributes(self) -> frozenset[str]:
         """The job attributes that decide the route, in lower case."""
         return names_in(self.constraint).union(*(names_in(route.requirements) for route in self.routes))
