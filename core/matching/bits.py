@@ -19,8 +19,12 @@ def from_flags(flags: bytes) -> int:
     return int(flags.translate(_DIGITS)[::-1] or b"0", 2)
 
 
+def to_flags(bits: int, size: int = 0) -> bytes:
+    return f"{bits:0{size}b}"[::-1].encode().translate(_FLAGS)
+
+
 def rows(bits: int) -> list[int]:
-    return list(compress(count(), f"{bits:b}"[::-1].encode().translate(_FLAGS)))
+    return list(compress(count(), to_flags(bits)))
 
 
 def first(bits: int) -> int:

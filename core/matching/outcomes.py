@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -57,11 +57,22 @@ class Values:
     partition: Partition
     values: Sequence[Value]
 
+    @classmethod
+    def of(cls, by_row: Iterable[Value]) -> "Values":
+        return cls(*Partition.of(by_row))
+
     def __getitem__(self, row: int) -> Value:
         return self.values[self.partition.codes[row]]
 
+    def number(self, row: int) -> float:
+        value = self[row]
+        return value if isinstance(value, int | float) else 0
+
     def where(self, test: Callable[[Value], object]) -> int:
         return self.partition.where(bool(test(value)) for value in self.values)
+
+    def equal_to(self, value: Value) -> int:
+        return self.where(lambda each: each == value)
 
     def truth(self) -> Truth:
         return Truth(
@@ -129,6 +140,9 @@ class Order:
         count = (bisect_right if or_equal else bisect_left)(self.numbers, bound)
         whole, rest = divmod(count, self._step)
         return self._prefixes[whole] | bits.from_rows(self._rows[count - rest : count], self._size)
+
+    def at_least(self, bound: float) -> int:
+        return self.numeric ^ self.below(bound, or_equal=False)
 
     def largest(self, among: int) -> float | None:
         for whole in reversed(range(len(self._prefixes) - 1)):

@@ -41,6 +41,11 @@ class Node(Struct, frozen=True, eq=False, dict=True):
     name: str = ""
     """Of a name, in lower case."""
 
+    @property
+    def spelling(self) -> str:
+        """Of a name, without its scope."""
+        return self.text.rpartition(".")[2].strip()
+
     @cached_property
     def depth(self) -> int:
         """Roughly how deep classad2 recurses: it nests a chain of n clauses n deep."""
@@ -100,6 +105,16 @@ def parse(text: str) -> Node:
         scope: Scope = {"my": "my", "target": "target"}.get((match[1] or "").lower(), "")  # type: ignore[assignment]
         return Node(Kind.NAME, text, scope=scope, name=match[2].lower())
     return Node(Kind.LEAF, text)
+
+
+def past_the_limit(text: str) -> str:
+    """Why an expression cannot be taken apart, or "" if it can."""
+    try:
+        if len(text) > 2 * MOST_DEPTH:
+            parse(text)
+    except TooComplex as error:
+        return str(error)
+    return ""
 
 
 def clauses(text: str) -> list[Node]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from poolwatch.core.matching import bits
+from poolwatch.core.memory import Memory
 from poolwatch.core.pool.expression import literal
 
 T = TypeVar("T", bound=Hashable)
@@ -32,7 +33,15 @@ class Partition:
         last = dict(zip(self.codes, range(len(self.codes)), strict=True))
         return list(last.values())
 
-    def where(self, flags: Iterable[bool]) -> int:
+    @cached_property
+    def members(self) -> list[int]:
+        """The rows of each class."""
+        rows: list[list[int]] = [[] for _ in range(self.count)]
+        for row, code in enumerate(self.codes):
+            rows[code].append(row)
+        return [bits.from_rows(each, len(self.codes)) for each in rows]
+
+    def where(self, flags: Iterable[int]) -> int:
         """The rows of the classes whose flag is set."""
         chosen = bytes(flags)
         if 1 not in chosen:
@@ -55,6 +64,10 @@ class Column:
     def of(cls, texts: Iterable[str | None]) -> "Column":
         return cls(*Partition.of(texts))
 
+    @classmethod
+    def constant(cls, text: str | None, size: int) -> "Column":
+        return cls(Partition(bytes(size), 1), [text]) if size else cls.of([])
+
     def __getitem__(self, row: int) -> str | None:
         return self.texts[self.partition.codes[row]]
 
@@ -64,8 +77,13 @@ class Column:
     def where(self, test: Callable[[str | None], object]) -> int:
         return self.partition.where(bool(test(text)) for text in self.texts)
 
+    def equal_to(self, text: str) -> int:
+        return self.where(lambda each: each == text)
+
     def changed(self, texts: Mapping[int, str | None]) -> "Column":
         """A copy with new texts in some rows."""
+        if all(self[row] == text for row, text in texts.items()):
+            return self
         rows = self.by_row()
         for row, text in texts.items():
             rows[row] = text
@@ -85,7 +103,7 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Memory):
     """Tables made from one another share their unchanged columns, and all that was worked out from those."""
 
     size: int
@@ -113,14 +131,6 @@ class Table:
         if not columns:
             return self
         return Table(self.size, self.now, lambda name: columns.get(name) or self.column(name), self.shared)
-
-    def with_rows(self, changes: Mapping[int, Mapping[str, str | None]]) -> "Table":
-        """A copy with some attributes of some rows changed; None removes one."""
-        by_name: dict[str, dict[int, str | None]] = {}
-        for row, texts in changes.items():
-            for name, text in texts.items():
-                by_name.setdefault(name, {})[row] = text
-        return self.with_columns({name: self.column(name).changed(texts) for name, texts in by_name.items()})
 
     def joint(self, columns: Iterable[Column]) -> Partition:
         """The classes of rows that agree in all these columns."""

@@ -88,7 +88,7 @@ class Clause(Struct, frozen=True):
         if node.kind is Kind.NAME:
             variants = definitions(self.table, node, self.side, self.job) or []
             found = [
-                Clause(self.table, definition, owner, self.job, rows & self.among, (*self.via, node.name))
+                Clause(self.table, definition, owner, self.job, rows & self.among, (*self.via, node.spelling))
                 for rows, definition, owner in variants
                 if rows & self.among
             ]

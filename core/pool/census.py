@@ -26,9 +26,10 @@ _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUs
     WantParallelSchedulingGroups ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     CronMinute CronHour NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime
     LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage
-    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy RouteName
-    HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit JobMaterializeMaxIdle
-    JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId JobMaterializeDate""")
+    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy
+    RouteName ScheddInterval HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit
+    JobMaterializeMaxIdle JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId
+    JobMaterializeDate""")
 
 ACTIVE_MARKS, WAITING_MARKS, MATCHING_ATTRIBUTES = (
     tuple(sorted(map(str.lower, group))) for group in (_ACTIVE_MARKS, _WAITING_MARKS, _MATCHING)
@@ -85,8 +86,8 @@ class JobSets(Query, frozen=True):
             if group.integer("JobCount") > 1:
                 last_id = group.text("JobIds").rpartition(" ")[2]
                 found = _by_id(schedd, [last_id], projection)
-                if sample := next(iter(found), siblings.get(first_id.partition(".")[0])):
-                    counted.append(_counted(sample, group))
+                if stand_in := next(iter(found), siblings.get(first_id.partition(".")[0])):
+                    counted.append(_counted(stand_in, group))
         counted.sort(key=lambda ad: (ad.number("ClusterId"), ad.number("ProcId")))
         counted[:1] = [
             ad.overlaid(probe[0].only(["autoclusterattrs"])) if probe else ad for ad in counted[:1]
@@ -206,6 +207,11 @@ class UserRecords(Query, frozen=True):
     @property
     def key(self) -> str:
         return f"user records|{self.schedd.name}"
+
+    @staticmethod
+    def kept_by(schedd: Daemon) -> bool:
+        """Older schedds enforce no such limit."""
+        return schedd.release >= (25, 4)
 
     def fetch(self) -> list[Ad]:
         schedd, limited = self.schedd.schedd(), "MaxJobsRunning isnt undefined"

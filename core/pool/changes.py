@@ -50,4 +50,10 @@ class RemoveJob(Struct, frozen=True, tag=True):
     job: str
 
 
-Change = EditJob | SetKnob | SetAccount | EditSlots | Vacate | RemoveJob
+class ReleaseJob(Struct, frozen=True, tag=True):
+    """Make a held job, and the like jobs in its cluster, idle."""
+
+    job: str
+
+
+Change = EditJob | SetKnob | SetAccount | EditSlots | Vacate | RemoveJob | ReleaseJob

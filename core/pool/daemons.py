@@ -51,6 +51,10 @@ class Daemon(Struct, frozen=True):
     def of(cls, ad: Ad) -> "Daemon":
         return cls(ad.text("Name"), ad.text("MyAddress"), ad.text("CondorVersion"))
 
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d{1,6}", self.version)[:2]))
+
     def location(self, my_type: str = "Scheduler") -> Any:
         """The ad that the bindings take for a daemon's location."""
         return classad2.ClassAd({"MyType": my_type, "MyAddress": self.address, "CondorVersion": self.version})

@@ -149,7 +149,7 @@ _NEVER_SHARED = frozenset(
 )
 
 
-class Queue(Struct, frozen=True, dict=True):
+class Queue(Struct, frozen=True, eq=False, dict=True):
     """One schedd's jobs. `reading` says how old they are, or why there are none."""
 
     schedd: Daemon

@@ -42,6 +42,9 @@ class _Standing:
     child: Child[list[Ad]] | None = None
     fetching: frozenset[str] = frozenset()
 
+    def rest(self, interval: float) -> float:
+        return max(min(interval, self.query.interval), self.cost / MOST_BUSY)
+
 
 class Pool:
     """Use it from one thread, and close it or use `with`."""
@@ -98,7 +101,7 @@ class Pool:
         before = self.snapshot
         if not paused:
             now = time.monotonic()
-            self._renew(lambda entry: now - entry.finished >= max(self.interval, entry.cost / MOST_BUSY))
+            self._renew(lambda entry: now - entry.finished >= entry.rest(self.interval))
         self._advance(timeout)
         return self.snapshot is not before
 

@@ -1,5 +1,6 @@
 """A question for a daemon, and what came back."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -12,6 +13,8 @@ class Query(Struct, frozen=True, kw_only=True):
     """Subclasses say what to ask and how. Whatever the answer is, it comes back as ads."""
 
     timeout: ClassVar[float] = 20
+    interval: ClassVar[float] = math.inf
+    """Read it again this often, if that is sooner than the pool's own interval."""
     saved: ClassVar[bool] = True
     """False for evidence that may hold secrets, which is then left out of captures."""
 

@@ -16,10 +16,11 @@ _CLAIM = names("""Name State Activity Cpus Memory Disk GPUs AvailableGPUs Accoun
     CurrentRank RetirementTimeRemaining PreemptingUser PreemptingAccountingGroup PreemptingRank
     ConcurrencyLimits PreemptingConcurrencyLimits GlobalJobId EnteredCurrentState TotalJobRunTime""")
 _MACHINE = names("""Machine MyAddress CondorVersion PartitionableSlot SlotID SlotWeight Requirements Start
-    Rank NegotiatorRequirements WithinResourceLimits MachineResources TotalSlotCpus TotalSlotMemory TotalSlotDisk
-    TotalSlotGPUs OfflineGPUs Arch OpSys OpSysAndVer OpSysMajorVer FileSystemDomain HasFileTransfer
-    HasFileTransferPluginMethods HasSingularity HasContainer HasDocker HasJobDeferral KFlops Offline Absent
-    LastHeardFrom Draining DrainReason ExpectedMachineGracefulDrainingCompletion SlotBrokenReason
+    Rank NegotiatorRequirements WithinResourceLimits MachineResources TotalSlotCpus TotalSlotMemory
+    TotalSlotDisk TotalSlotGPUs OfflineGPUs Arch OpSys OpSysAndVer OpSysMajorVer FileSystemDomain
+    HasFileTransfer HasFileTransferPluginMethods HasSingularity HasContainer HasDocker HasJobDeferral KFlops
+    Offline Absent LastHeardFrom Draining DrainReason ExpectedMachineGracefulDrainingCompletion
+    SlotBrokenReason
     DedicatedScheduler ParallelSchedulingGroup RemoteScheddName RemoteOwner WantMatching OfflineUniverses
     ConsumptionPolicy ConsumptionCpus ConsumptionMemory ConsumptionDisk ConsumptionGPUs
     PslotRollupInformation MappingMethod Catalogs CatalogID CatalogSize RequestedCatalogs
@@ -36,6 +37,7 @@ _CONSTRAINTS = {
     # The collector hides these unless the constraint names them.
     "absent": "Absent =?= true && DynamicSlot =!= true",
 }
+_SAMPLED = 50
 _DYNAMIC_SUFFIX = re.compile(r"_\d+(?=@)|_\d+$")
 
 
@@ -70,6 +72,23 @@ class SlotAds(Query, frozen=True):
             htcondor.AdType.Startd, _CONSTRAINTS[self.kind], allowed
         )
         return sorted(from_classads(found), key=lambda ad: ad.get("name", ""))
+
+
+class SlotNames(Query, frozen=True):
+    """One ad with no values, of every name in a slot of each of a few dozen machines."""
+
+    collector: str
+
+    @property
+    def key(self) -> str:
+        return "slot attribute names"
+
+    def fetch(self) -> list[Ad]:
+        collector = answering_collector(self.collector)
+        listed = from_classads(collector.query(htcondor.AdType.Startd, _CONSTRAINTS["whole"], ["Name"]))
+        chosen = sorted(ad.expression("Name") for ad in listed)[:: max(1, len(listed) // _SAMPLED)]
+        found = collector.query(htcondor.AdType.Startd, f"member(Name, {{{','.join(chosen)}}})")
+        return [Ad.of_expressions({name: "undefined" for ad in found for name in ad})]
 
 
 class WholeSlot(Query, frozen=True):

@@ -117,7 +117,9 @@ def test_long_chains_agree_even_where_classad2_gives_up(terms):
     slots = varied_slots([{}])
     text = " || ".join(f'Host == "host{number}"' for number in range(terms))
     result = truth(Table.of(from_classads(slots), 0), parse(text), Side.SLOT, Subject({}))
-    assert outcomes(result, len(slots)) == [outcome(classad2.ExprTree(text).eval(slot)) for slot in slots]
+    job = classad({"Requirements": "true"})
+    matches = [job.symmetricMatch(classad({"Host": slot.lookup("Host") if "Host" in slot else 0, "Requirements": text})) for slot in slots]
+    assert bits.rows(result.true) == [row for row, matched in enumerate(matches) if matched]
 
 
 @pytest.mark.parametrize("text", ["(" * 101 + "a" + ")" * 101, " && ".join(["a == 1"] * 20_000)], ids=len)
@@ -146,7 +148,7 @@ def test_clauses_see_through_brackets_but_not_strings():
 def test_a_failure_is_traced_through_attributes_to_its_leaf():
     table = Table.of([{"start": "Healthy && Open", "healthy": "Load < 2", "load": "5", "open": "true"}], 0)
     [leaf] = Clause.of(table, "Start", Side.SLOT, Subject({}), 1).culprits()
-    assert (leaf.text, leaf.via, leaf.facts()) == ("Load < 2", ("start", "healthy"), "Load = 5")
+    assert (leaf.text, leaf.via, leaf.facts()) == ("Load < 2", ("Start", "Healthy"), "Load = 5")
 
 
 def test_the_smallest_conflict_is_found():

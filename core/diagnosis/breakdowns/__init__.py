@@ -1,0 +1,1 @@
+"""The arithmetic behind an answer, a section for each gate."""

@@ -1,0 +1,59 @@
+"""The job's path through the group tree."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.gates.quota import GATE, Position
+from poolwatch.core.negotiation.groups import Group
+from poolwatch.core.report import Bar, Line, Link, Mark
+from poolwatch.core.text import number
+
+
+def _shown(case: Case) -> Group:
+    return Position.of(case).binding if GATE.applies(case) else case.group
+
+
+def headline(case: Case) -> str:
+    if not case.policy.tree:
+        return ""
+    standing = Position.of(case).standing(_shown(case))
+    return f"{standing.name} {number(standing.usage)} / {number(standing.quota)}, demand {number(standing.demand)}"
+
+
+def bar(case: Case) -> Bar:
+    standing = Position.of(case).standing(_shown(case))
+    return Bar(standing.usage, standing.quota)
+
+
+def _configured(group: Group) -> str:
+    if group.parent is None:
+        return "the whole pool"
+    quota = "is not set" if group.configured is None else f"= {number(group.configured)}"
+    surplus = "accepts surplus" if group.accepts_surplus else "accepts no surplus"
+    return f"{group.quota_knob} {quota}; {surplus}" + ("; autoregroup" if group.autoregroup else "")
+
+
+def lines(case: Case) -> Iterator[Line]:
+    position, binds = Position.of(case), GATE.applies(case)
+    yield Line("From the pool down to the job's group, in slot weight", heading=True)
+    for group in reversed(case.group.path):
+        standing, binding = position.standing(group), binds and group is position.binding
+        text = f"uses {number(standing.usage)} of {number(standing.quota)}" + (
+            ": this binds" if binding else ""
+        )
+        link = Link("groups", (group.name,))
+        yield Line(text, group.name, Mark.of(not binding), bar=Bar(standing.usage, standing.quota), link=link)
+        yield Line(_configured(group), depth=1)
+        figures = {"demand": standing.demand, "allocation": standing.allocation, "surplus": standing.surplus}
+        limit = "" if standing.limit is None else f", limit {number(standing.limit)}"
+        yield Line(", ".join(f"{name} {number(value)}" for name, value in figures.items()) + limit, depth=1)
+    yield Line(f"The turns of {case.group.name} in the next cycle", heading=True)
+    rounds = case.forecast.next.cycle.rounds
+    for count, each in enumerate(rounds, 1):
+        grants = [grant for grant in each.grants if grant.group is case.group]
+        text = "no turn: it has no allocation, or nobody in it wants more"
+        for grant in grants[-1:]:
+            cut = f", cut to {number(int(grant.limit))}" if grant.limit % 1 else ""
+            cap = f", capped by {grant.capped_by.name}" if grant.capped_by else ""
+            text = f"limit {number(grant.limit)}{cut}{cap}; {number(grant.usage)} in use"
+        yield Line(f"allocation {number(each.allocations[case.group])}, {text}", f"Round {count}")

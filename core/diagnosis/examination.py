@@ -1,0 +1,84 @@
+"""Take a case through the gates that its universe and state lead to."""
+
+from collections.abc import Iterable, Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Obstacle
+from poolwatch.core.diagnosis.gates import (
+    crowding,
+    fair_share,
+    flocking,
+    limits,
+    local,
+    machines,
+    negotiator,
+    parallel,
+    preemption,
+    quota,
+    requirements,
+    schedd,
+    starting,
+    state,
+)
+from poolwatch.core.negotiation.access import ACTIVE
+from poolwatch.core.pool.jobs import Status, Universe
+
+_MATCHING = (machines.ABSENCE, requirements.GATE, machines.GATE)
+_ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, crowding.FULL)
+
+
+def _meet(case: Case, gates: Iterable[Gate]) -> list[Obstacle]:
+    found: dict[str, Obstacle] = {}
+    for gate in gates:
+        if gate.applies(case):
+            for slug, cause in gate.causes:
+                if slug not in found and (reason := cause(case)):
+                    found[slug] = Obstacle(gate.title, slug, reason)
+    return list(found.values())
+
+
+def runs_locally(case: Case) -> bool:
+    return case.job.universe in (Universe.LOCAL, Universe.SCHEDULER)
+
+
+def obstacles(case: Case) -> list[Obstacle]:
+    """The binding one first. A job with nothing in its way has one whose outlook is `starting`."""
+    job = case.job
+    if job.status in ACTIVE:
+        return _meet(case, [state.GATE, starting.RUNNING])
+    if job.status not in (Status.IDLE, Status.HELD):
+        return []
+    if job.universe == Universe.GRID:
+        return _meet(case, [state.GATE])
+    if runs_locally(case):
+        return _meet(case, [state.GATE, local.GATE]) or _meet(case, [local.START])
+    if job.universe == Universe.PARALLEL:
+        gates = [
+            state.GATE,
+            negotiator.GATE,
+            machines.ABSENCE,
+            requirements.GATE,
+            parallel.GATE,
+            starting.RUNNING,
+        ]
+        return _meet(case, gates) or _meet(case, [parallel.NEXT_CYCLE])
+    matching = [flocking.GATE] if flocking.suitable(case) else [*_MATCHING, *_ACCOUNTING]
+    # A job that fails at every start is often caught between two, with its own slot not yet given back.
+    found = _meet(case, [state.GATE, starting.RUNNING, schedd.GATE, negotiator.GATE, *matching])
+    return (
+        found or _meet(case, [starting.CLAIM]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])
+    )
+
+
+def unchecked(case: Case) -> Iterator[str]:
+    """What bears on the answer and could not be read, or is not modelled."""
+    if case.job.status not in (Status.IDLE, Status.HELD):
+        return
+    yield from schedd.unchecked(case)
+    if runs_locally(case) or case.job.universe == Universe.GRID:
+        return
+    for gate in (negotiator, flocking, machines):
+        yield from gate.unchecked(case)
+    for point in case.model.points.values():
+        if point is not case.point and point.queue.reading.error:
+            yield f"the competing jobs of {point.name}: {point.queue.reading.error}"

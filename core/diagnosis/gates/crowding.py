@@ -1,0 +1,136 @@
+"""The machines that would take the job have no room for it now."""
+
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, compress
+
+from poolwatch.core.diagnosis import gpus, job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.mismatch import Fault, Terms
+from poolwatch.core.diagnosis.phrases import (
+    amount,
+    bare_amount,
+    holders,
+    machines,
+    person,
+    sentence,
+    the_machines,
+    verb,
+)
+from poolwatch.core.diagnosis.remedies import pool_command, slot_names
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
+from poolwatch.core.negotiation.bidders import key_of
+from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
+from poolwatch.core.pool.changes import Vacate
+from poolwatch.core.text import date, listed, plural
+
+GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
+FULL = Gate("Matching", applies=GATE.applies)
+"""Reported after fair share and preemption, which say more about a full pool."""
+
+
+def _short_of(case: Case, rows: int) -> dict[str, float]:
+    """The most that is free on any of these slots, of each resource that none has enough of."""
+    needs = case.request.profile.needs
+    most = {name: of_slots(case.offers.now, f"MY.{name}").order.largest(rows) or 0 for name in needs}
+    return {name: free for name, free in most.items() if free < needs[name]}
+
+
+def _with_scraps(case: Case) -> int:
+    """The partitionable slots that have some of everything that the job needs."""
+    some = " && ".join(f"MY.{name} > 0" for name in case.request.profile.needs)
+    return case.usable & case.offers.partitionable & slots_where(case.offers.now, some)
+
+
+def _fractions(case: Case, rows: int) -> Iterator[float]:
+    """How much of the job each of these slots has room for."""
+    flags, now = bits.to_flags(rows), case.offers.now
+    needs: Mapping[str, float] = case.request.profile.needs
+    parts = (
+        map(float(need).__rtruediv__, compress(amounts(now, name), flags)) for name, need in needs.items()
+    )
+    return map(min, zip(*parts, strict=True))
+
+
+@GATE.cause("gpu-property-unmet")
+def right_gpus_busy(case: Case) -> Reason | None:
+    if "requiregpus" not in case.ad:
+        return None
+    terms = Terms.of(case, case.offers.now)
+    rows = (
+        terms.passing_without(term for term in terms.all if term.fault is Fault.GPU) & case.offers.unclaimed
+    )
+    return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
+
+
+@GATE.cause("fragmentation")
+def fragmentation(case: Case) -> Reason | None:
+    rows, offers, needs = _with_scraps(case), case.offers, case.request.profile.needs
+    if rows.bit_count() < 2 or not any(total >= 1 for total in accumulate(_fractions(case, rows))):
+        return None
+    short = _short_of(case, rows)
+    if not short and not Terms.of(case, offers.now).conflict:
+        return None
+
+    def total(name: str) -> str:
+        return amount(name, sum(compress(amounts(offers.now, name), bits.to_flags(rows))))
+
+    if short:
+        name, most = next(iter(short.items()))
+        why = f"It needs {amount(name, needs[name])} on one machine, and none has more than {bare_amount(name, most)} free"
+    else:
+        why = "No one machine has all that it asks for free at once"
+
+    def fixes() -> Iterator[Fix]:
+        yield from job_edits.ask_for_less(case, rows)
+        _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
+        machine = offers.slots[nearest].machine
+        own = offers.rows_of(machine)
+        changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
+        command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
+        yield Fix(f"Drain {machine}, as condor_defrag would by itself", "admin", command, changes=changes)
+
+    return Reason(
+        Outlook.WAITING,
+        f"{why}, though enough is free in pieces across {machines(offers, rows)}.",
+        lambda: [f"Free there in all: {listed(total(name) for name in short or needs)}", *_held_by(case)],
+        fixes,
+    )
+
+
+def _held_by(case: Case) -> Iterator[str]:
+    offers = case.offers
+    if claims := offers.claims_on(case.usable):
+        yield f"In use by {holders(offers, claims)}"
+
+
+@FULL.cause("pool-full")
+def pool_full(case: Case) -> Reason:
+    offers, needs = case.offers, case.request.profile.needs
+    short = _short_of(case, case.usable & offers.partitionable) if case.usable & offers.partitionable else {}
+    subject = sentence(f"{the_machines(offers, case.usable)} that would take it")
+    if short and "Cpus" not in short:
+        name, most = next(iter(short.items()))
+        state = f"{verb(offers, case.usable, 'has', 'have')} at most {amount(name, most)} free, and it needs {bare_amount(name, needs[name])}"
+    else:
+        state = f"{verb(offers, case.usable, 'is', 'are')} busy"
+
+    def evidence() -> Iterator[str]:
+        yield from _held_by(case)
+        began = of_slots(offers.held, "0 - MY.EnteredCurrentState") if offers.held.size < 2000 else None
+        if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
+            yield f"The oldest claim there dates from {date(-oldest)}"
+        backlog = case.model.backlogs.get(key_of(case.request))
+        ahead = (
+            sum(each.job.count for each in backlog.requests if each.order < case.request.order)
+            if backlog
+            else 0
+        )
+        if ahead + case.place:
+            yield f"{person(case.job.submitter)} has {plural(ahead + case.place, 'older job')} waiting too"
+        if case.policy.never_evicts and case.policy.known:
+            yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
+
+    summary = f"{subject} {state}. It must wait for a running job to end."
+    return Reason(Outlook.WAITING, summary, evidence, lambda: job_edits.ask_for_less(case, case.usable))

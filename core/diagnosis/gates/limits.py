@@ -1,0 +1,101 @@
+"""Caps that stand apart from the group tree: concurrency limits, and a submitter's ceiling."""
+
+import math
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.phrases import holders, machines, person
+from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
+from poolwatch.core.matching import bits
+from poolwatch.core.negotiation import limits
+from poolwatch.core.negotiation.choice import draws_at, draws_of, within_limits
+from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.text import listed, number
+
+GATE = Gate("Limits", applies=lambda case: case.start is None)
+
+
+def _draws(case: Case) -> limits.Draws:
+    row = bits.first(case.free or case.usable or case.offers.now.everything)
+    return draws_at(case.model, case.request, row) if row >= 0 else ()
+
+
+def describe(case: Case) -> str:
+    in_use, knobs = case.model.supply.limits_in_use, case.policy.knobs
+    parts = [
+        f"{name} {number(in_use.get(name, 0))} of {number(limits.cap(name, knobs))}"
+        for name, _ in _draws(case)
+    ]
+    if (ceiling := case.model.accounts[case.job.submitter].ceiling) < math.inf:
+        parts.append(
+            f"ceiling {number(case.model.supply.usage.get(case.job.submitter, 0))} of {number(ceiling)}"
+        )
+    return listed(parts)
+
+
+@GATE.cause("concurrency-limit")
+def concurrency(case: Case) -> Reason | None:
+    if "concurrencylimits" not in case.ad or not case.policy.known:
+        return None
+    knobs, opening, offers = case.policy.knobs, case.forecast.opening, case.offers
+    # If it is not full yet, the jobs that start before this one may fill it.
+    for market in (opening, case.forecast.last.closing):
+        if not within_limits(case.model, case.request, market, offers.now) & (case.usable or -1):
+            break
+    else:
+        return None
+    if not (full := limits.exceeded(_draws(case), market.limits_in_use, knobs)):
+        return None
+    name, wanted = max(full, key=lambda draw: draw[1] > limits.cap(draw[0], knobs))
+    cap, used, knob = limits.cap(name, knobs), market.limits_in_use.get(name, 0), limits.knob_for(name, knobs)
+    if wanted > cap:
+        summary = f"It takes {number(wanted)} of the concurrency limit {name}, and {knob} allows only {number(cap)} in all."
+    else:
+        state = "are in use" if market is opening else "are in use or go to jobs ahead of it"
+        summary = f"The concurrency limit {name} has no room: {number(used)} of {number(cap)} {state}, and it takes {number(wanted)}."
+
+    def evidence() -> Iterator[str]:
+        yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
+        if claims := of_slots(offers.held, "MY.ConcurrencyLimits").where(
+            lambda text: name in dict(draws_of(text))
+        ):
+            yield f"Held by {holders(offers, claims)}"
+
+    raised = {
+        f"{each.upper()}_LIMIT": str(math.ceil(market.limits_in_use.get(each, 0) + n)) for each, n in full
+    }
+    return Reason(
+        blocked_if(wanted > cap), summary, evidence, lambda: [set_negotiator("Raise the limit", raised)]
+    )
+
+
+@GATE.cause("submitter-ceiling")
+def ceiling(case: Case) -> Reason | None:
+    name = case.job.submitter
+    most = case.model.accounts[name].ceiling
+    if most == math.inf:
+        return None
+    lightest = case.model.supply.lightest
+    used, soon = (market.usage.get(name, 0) for market in (case.forecast.opening, case.forecast.last.closing))
+    if most - int(soon) > 0 and most - int(soon) >= lightest:
+        return None
+    raised = math.ceil(soon + max(case.weight, lightest))
+
+    def evidence() -> Iterator[str]:
+        yield f"Ceiling = {number(most)}; weighted usage = {number(used)}"
+        if used < most:
+            yield (
+                f"The lightest slot weighs {number(lightest)}"
+                if soon == used
+                else "Its earlier jobs take the rest"
+            )
+        if case.free:
+            yield f"With room for it now: {machines(case.offers, case.free)}"
+
+    return Reason(
+        blocked_if(not soon),
+        f"{person(name)} has a ceiling of {number(most)} and uses {number(used)}, so the negotiator offers no more.",
+        evidence,
+        lambda: [set_account(case, f"Raise the ceiling to {number(raised)}", "ceiling", raised)],
+    )

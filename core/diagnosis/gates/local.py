@@ -1,0 +1,95 @@
+"""Local and scheduler universe jobs, which run on the access point and never meet the negotiator."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.phrases import quoted, traced
+from poolwatch.core.diagnosis.remedies import edit_job, set_schedd
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.reach import Side, Subject
+from poolwatch.core.matching.structure import clauses
+from poolwatch.core.matching.table import Table
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.daemons import daemons
+from poolwatch.core.pool.expression import names_in, reachable
+from poolwatch.core.pool.jobs import Universe
+from poolwatch.core.text import number, plural
+
+GATE = Gate("Schedd")
+START = Gate("Start")
+
+
+def _running(case: Case, universe: int, user: str | None = None) -> int:
+    jobs = (job for job in case.point.active if job.universe == universe)
+    return sum(job.count for job in jobs if user in (None, job.ad.text("User")))
+
+
+def _against_schedd(case: Case, text: str, side: Side) -> Clause:
+    wanted = frozenset(reachable(names_in(text), case.ad))
+    ad = daemons(case.snapshot, wanted).schedds.get(case.job.schedd, case.point.ad)
+    counts = Ad.of(
+        TotalLocalJobsRunning=_running(case, Universe.LOCAL),
+        TotalSchedulerJobsRunning=_running(case, Universe.SCHEDULER),
+    )
+    return Clause.of(Table.of([ad.overlaid(counts)], case.snapshot.now), text, side, Subject(case.ad), 1)
+
+
+@GATE.cause("local-universe-limit")
+def universe_limit(case: Case) -> Reason | None:
+    kind = Universe(case.job.universe).name
+    knob = f"START_{kind}_UNIVERSE"
+    policy = case.point.knobs.text(knob) or case.point.ad.expression(f"Start{kind}Universe")
+    if not policy or (clause := _against_schedd(case, policy, Side.SLOT)).passing:
+        return None
+    running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
+    return Reason(
+        blocked_if(not running or counter.lower() not in clause.attributes),
+        f"{case.point.name} runs {plural(running, f'{kind.lower()} universe job')}, and {knob} allows no more.",
+        lambda: [f"{knob} = {quoted(policy, 200)}", *(traced(leaf) for leaf in clause.culprits())],
+        lambda: [set_schedd(case, "Allow more at a time", {knob: f"{counter} < {running + case.job.count}"})],
+    )
+
+
+@GATE.cause("local-universe-limit")
+def owner_limit(case: Case) -> Reason | None:
+    knob = "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER"
+    most, running = (
+        case.point.knobs.number(knob, 200),
+        _running(case, Universe.SCHEDULER, case.ad.text("User")),
+    )
+    if case.job.universe != Universe.SCHEDULER or running < most:
+        return None
+    return Reason(
+        blocked_if(most <= 0),
+        f"{case.ad.text('Owner')} runs {plural(running, 'scheduler universe job')}, all that {knob} allows.",
+        lambda: [f"{knob} = {number(most)}"],
+        lambda: [set_schedd(case, "Allow each owner more", {knob: str(running + case.job.count)})],
+    )
+
+
+@GATE.cause("local-requirements-unmet")
+def requirements_unmet(case: Case) -> Reason | None:
+    text = case.ad.expression("Requirements")
+    if not text or "machine" not in case.point.ad or (whole := _against_schedd(case, text, Side.JOB)).passing:
+        return None
+    failing = [whole.part(node) for node in clauses(text) if not whole.part(node).passing]
+
+    def fixes() -> Iterator[Fix]:
+        kept = " && ".join(f"({node.text})" for node in clauses(text) if whole.part(node).passing)
+        yield edit_job(case, f"Drop {quoted(failing[0])}", {"Requirements": kept or "true"})
+
+    return Reason(
+        Outlook.BLOCKED,
+        f"It runs on the access point, and is matched against the schedd's own ad, where {quoted(failing[0])} fails.",
+        lambda: [traced(leaf) for leaf in whole.culprits()],
+        fixes,
+    )
+
+
+@START.cause("not-yet-negotiated")
+def about_to_start(case: Case) -> Reason:
+    return Reason(
+        Outlook.STARTING, "Nothing is in its way: the schedd starts it when it next looks at its queue."
+    )

@@ -1,0 +1,245 @@
+"""Matching, from the machines' side: there are none, or those that suit the job will not have it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from poolwatch.core.diagnosis import job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.mismatch import Terms, mistyped
+from poolwatch.core.diagnosis.phrases import (
+    machines,
+    most_common,
+    quoted,
+    sentence,
+    the_machines,
+    traced,
+    verb,
+)
+from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_startds, setting
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.offers import Offers, of_slots, slots_where
+from poolwatch.core.pool.expression import quote, references
+from poolwatch.core.pool.slots import Slot, SlotAds, slots
+from poolwatch.core.pool.snapshot import Snapshot, derived
+from poolwatch.core.text import date, duration, listed
+
+ABSENCE = Gate("Matching", applies=lambda case: not case.able)
+GATE = Gate("Matching", applies=lambda case: not case.working)
+
+
+def unchecked(case: Case) -> Iterator[str]:
+    reading = slots(case.snapshot).reading
+    if reading.error:
+        yield f"the {'slots' if reading.absent else 'present slots'}: {reading.error}"
+    yield from sorted(case.offers.problems)
+    if case.usable & slots_where(case.offers.now, "MY.ConsumptionPolicy"):
+        yield "consumption policies, which some of the slots have and the replay does not model"
+
+
+@derived
+def _absent(snapshot: Snapshot, attributes: frozenset[str]) -> Offers:
+    ads = snapshot.read(SlotAds(snapshot.collector, "absent", attributes=attributes)).ads
+    return Offers([Slot(ad) for ad in ads], [], frozenset(), snapshot.now)
+
+
+def _suitable_absentees(case: Case) -> tuple[Offers, int]:
+    gone = _absent(case.snapshot, case.model.slot_attributes)
+    return gone, gone.fit(case.subject).empty if gone.slots else 0
+
+
+def _offline(case: Case, offers: Offers, rows: int, state: str) -> Reason:
+    heard = of_slots(offers.now, "MY.LastHeardFrom").order.largest(rows)
+    names = listed(offers.machines(rows))
+    return Reason(
+        Outlook.BLOCKED,
+        sentence(
+            f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')} {state}."
+        ),
+        lambda: [
+            f"The collector keeps the ads of {names}"
+            + (f", last heard from at {date(heard)}" if heard else "")
+        ],
+        lambda: [Fix(f"Wake or restart {names}; condor_rooster wakes sleeping machines by itself", "admin")],
+    )
+
+
+@ABSENCE.cause("slot-offline")
+def absent(case: Case) -> Reason | None:
+    gone, rows = _suitable_absentees(case)
+    return _offline(case, gone, rows, "absent: no longer reporting to the collector") if rows else None
+
+
+@ABSENCE.cause("no-slots")
+def no_slots(case: Case) -> Reason | None:
+    if case.offers.slots or slots(case.snapshot).reading.absent or _suitable_absentees(case)[1]:
+        return None
+    text = "Start the startds or the pilots; if they run, see their StartLog and ALLOW_ADVERTISE_STARTD"
+    summary = "The collector has no slots at all: no machine has joined the pool."
+    return Reason(Outlook.BLOCKED, summary, fixes=lambda: [Fix(text, "admin")])
+
+
+@GATE.cause("draining")
+def draining(case: Case) -> Reason | None:
+    offers = case.offers
+    rows = offers.draining & ~offers.offline & (case.able or Terms.of(case).passing & _refusals(case).of_all)
+    if not rows:
+        return None
+    why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
+    done = of_slots(offers.now, "MY.ExpectedMachineGracefulDrainingCompletion").order.largest(rows) or 0
+    emptied = not offers.claims_on(rows)
+
+    def evidence() -> Iterator[str]:
+        yield f"Draining: {listed(offers.machines(rows))}"
+        if emptied:
+            yield "Nothing runs there any more, and the drain has not been lifted"
+        elif done > case.snapshot.now:
+            yield f"Running jobs have until {date(done)}, in {duration(done - case.snapshot.now)}"
+
+    def fixes() -> Iterator[Fix]:
+        machine = offers.machines(rows)[0]
+        own = offers.draining & offers.rows_of(machine)
+        edits = {
+            "Draining": "false",
+            "State": '"Unclaimed"',
+            "Requirements": "Start && (WithinResourceLimits ?: true)",
+        }
+        command = pool_command(case, "condor_drain", "-cancel", machine)
+        yield Fix(f"Cancel the drain of {machine}", "admin", command, changes=edit_slots(case, own, edits))
+
+    subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
+    summary = f"{subject} being drained{f' ({why})' if why else ''}."
+    return Reason(Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, fixes)
+
+
+@GATE.cause("slot-offline")
+def asleep(case: Case) -> Reason | None:
+    rows = case.able & case.offers.offline
+    return _offline(case, case.offers, rows, "offline: asleep or switched off") if rows else None
+
+
+class Refusals:
+    """The slots that suit the job and refuse it, by whether the refusal has to do with the job."""
+
+    def __init__(self, case: Case) -> None:
+        self._offers = case.offers
+        self.rows = Terms.of(case).passing & ~case.able
+        self._failing = [
+            clause.on(clause.failing) for clause in case.slot_clause("MY.Requirements", self.rows).conjuncts()
+        ]
+
+    @cached_property
+    def of_all(self) -> int:
+        """Those that refuse every job."""
+        rows = self.rows & slots_where(
+            self._offers.now, 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
+        )
+        personal = 0
+        for clause in self._failing:
+            if _reads_the_job(clause):
+                personal |= clause.among
+            else:
+                rows |= clause.among
+        return rows | (self.rows & ~personal)
+
+    def leaves(self, rows: int) -> list[Clause]:
+        return most_common(
+            leaf for clause in self._failing for leaf in clause.on(clause.among & rows).culprits()
+        )
+
+
+def _reads_the_job(clause: Clause) -> bool:
+    """A bare name that some slot defines is the slots' own, even where it is missing."""
+    leaves = list(clause.culprits())
+    explicit = any(
+        leaf.side is Side.JOB or scope == "target"
+        for leaf in leaves
+        for scope, _ in references(leaf.node.text)
+    )
+    read = {name for leaf in leaves for name in leaf.job_attributes} - {"currenttime"}
+    return explicit or any(name in clause.job.ad or clause.table.column(name).missing for name in read)
+
+
+def _refusals(case: Case) -> Refusals:
+    return case.offers.empty.remember((Refusals, case.subject), lambda: Refusals(case))
+
+
+def _refusing(case: Case, every_job: bool) -> int:
+    if case.able or not case.offers.slots:
+        return 0
+    refusals = _refusals(case)
+    rows = refusals.of_all if every_job else refusals.rows & ~refusals.of_all
+    return rows & ~case.offers.draining
+
+
+def _suiting(case: Case, rows: int) -> str:
+    offers = case.offers
+    whom = the_machines(offers, rows) if rows == _refusals(case).rows else machines(offers, rows)
+    return sentence(f"{whom} that {verb(offers, rows, 'suits it refuses', 'suit it refuse')}")
+
+
+def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
+    for leaf in leaves[:5]:
+        yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
+
+
+@GATE.cause("type-mismatch")
+def start_mistyped(case: Case) -> Reason | None:
+    rows = _refusing(case, every_job=False)
+    leaves = [leaf for leaf in _refusals(case).leaves(rows) if mistyped(leaf)] if rows else []
+    if not leaves:
+        return None
+    summary = f"The machines' START tests {quoted(leaves[0])}, where the types differ: {leaves[0].facts(2)}."
+    return Reason(
+        Outlook.BLOCKED, summary, lambda: _traces(case, leaves), lambda: job_edits.set_values(case, leaves)
+    )
+
+
+@GATE.cause("start-rejects-job")
+def start_rejects(case: Case) -> Reason | None:
+    if not (rows := _refusing(case, every_job=False)):
+        return None
+    leaves = _refusals(case).leaves(rows)
+    leaves.sort(key=lambda leaf: not leaf.job_attributes)
+
+    def fixes() -> Iterator[Fix]:
+        if edits := list(job_edits.set_values(case, leaves)):
+            yield from edits
+            return
+        start = case.offers.now.column("start")
+        policy = start[bits.first(rows)] or "true"
+        alike, owner = rows & start.equal_to(policy), case.ad.text("Owner")
+        exempt = f"TARGET.Owner =?= {quote(owner)}"
+        text = f"Let {owner} run on {listed(case.offers.machines(alike))}"
+        yield set_startds(
+            case,
+            text,
+            alike,
+            f"START = ({setting(exempt)}) || ($(START))",
+            {"Start": f"({exempt}) || ({policy})"},
+        )
+
+    summary = f"{_suiting(case, rows)} it: START needs {quoted(leaves[0])}, and {leaves[0].facts(2)}."
+    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, leaves), fixes)
+
+
+@GATE.cause("machine-unavailable")
+def unavailable(case: Case) -> Reason | None:
+    if not (rows := _refusing(case, every_job=True)):
+        return None
+    offers, leaves = case.offers, _refusals(case).leaves(rows)
+    leaves.sort(key=lambda leaf: bool(leaf.job_attributes))
+    broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
+    facts = leaves[0].facts(2) if leaves else ""
+    why = f"START needs {quoted(leaves[0])}, and {facts}" if facts else "START is false"
+
+    def evidence() -> Iterator[str]:
+        yield f"State {describe(of_slots(offers.now, 'MY.State').tally(rows))} on {listed(offers.machines(rows))}"
+        yield from _traces(case, leaves)
+
+    text = f"Mend or reopen {listed(offers.machines(rows))}"
+    summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
+    return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "machine owner")])

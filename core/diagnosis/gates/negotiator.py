@@ -1,0 +1,203 @@
+"""Reaching the negotiator: whether it runs, hears of the job, and gets to it."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
+from poolwatch.core.diagnosis.phrases import most_common, person, quoted, the_machines, traced
+from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.reach import NO_JOB, Side
+from poolwatch.core.matching.table import Table
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.bidders import admitted, heard, key_of
+from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.daemons import daemons
+from poolwatch.core.text import duration, number
+
+GATE = Gate("Negotiator")
+
+_TIME_LIMITS = {"SUBMITTER": 60, "SCHEDD": 120, "PIESPIN": 120, "CYCLE": 1200}
+_LATE = 10
+
+
+def describe(case: Case) -> str:
+    if not case.model.negotiator.ad:
+        return "the collector knows of none"
+    beat = pulse(case.snapshot, case.model.negotiator)
+    last = f"last cycle {duration(beat.silence)} ago" if beat.starts else "no cycle yet"
+    return f"{last}, one every {duration(beat.interval)}"
+
+
+def unchecked(case: Case) -> Iterator[str]:
+    negotiator = case.model.negotiator
+    if error := daemons(case.snapshot).reading.error:
+        yield f"the collector's present ads: {error}"
+    if not case.policy.known:
+        yield f"the negotiator's settings, for quotas, limits and preemption: {case.policy.knobs.reading.error}"
+    elif negotiator.reading.error:
+        yield f"the negotiator's last cycle and present priorities: {negotiator.reading.error}"
+
+
+@GATE.cause("negotiator-down")
+def down(case: Case) -> Reason | None:
+    negotiator = case.model.negotiator
+    if not negotiator.ad:
+        if daemons(case.snapshot).reading.absent:
+            return None
+        return Reason(
+            Outlook.BLOCKED,
+            "The collector knows of no negotiator, so no job is being matched.",
+            fixes=lambda: [
+                Fix("On the central manager, start the negotiator", "admin", "condor_on -daemon negotiator")
+            ],
+        )
+    beat = pulse(case.snapshot, negotiator)
+    if not beat.overdue:
+        return None
+    error, host = negotiator.reading.error, negotiator.ad.text("Machine")
+    restart = pool_command(case, "condor_restart", "-name", host, "-daemon", "negotiator")
+    return Reason(
+        Outlook.BLOCKED,
+        f"The negotiator has finished no cycle for {duration(beat.silence)}, though one is due every "
+        f"{duration(beat.interval)}{', and it does not answer' if error else ''}.",
+        lambda: [f"Its ad lingers in the collector. Asked directly: {error}"] if error else [],
+        lambda: [Fix(f"Read NegotiatorLog on {host}, then restart it", "admin", restart)],
+    )
+
+
+@GATE.cause("schedd-not-advertised")
+def not_advertised(case: Case) -> Reason | None:
+    point, backlog = case.point, case.model.backlogs.get(key_of(case.request))
+    read_at = daemons(case.snapshot).reading.read_at
+    silence = read_at - point.ad.number("LastHeardFrom", read_at)
+    told = backlog is not None and backlog.advertised and backlog.ad.number("IdleJobs") > 0
+    if not read_at or (point.ad and told):
+        return None
+    real = case.origin or case
+    interval = point.knobs.number("SCHEDD_INTERVAL", 300)
+    if point.ad and (not real.request.offered or read_at - real.since < interval + _LATE):
+        return None
+    lacks = (
+        f"submitter ad with {person(case.job.submitter)}'s idle jobs" if point.ad else f"ad of {point.name}"
+    )
+
+    def evidence() -> Iterator[str]:
+        yield f"The job has been idle for {duration(read_at - case.since)}; SCHEDD_INTERVAL = {number(interval)}"
+        if point.ad:
+            yield f"The collector last heard from {point.name} {duration(silence)} ago"
+
+    text = f"Check COLLECTOR_HOST and SchedLog on {point.name}, and ALLOW_ADVERTISE_SCHEDD on the collector"
+    summary = f"The collector has no {lacks}, so the negotiator does not know of this job."
+    return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "admin")])
+
+
+@GATE.cause("negotiator-cannot-reach-schedd")
+def cannot_reach(case: Case) -> Reason | None:
+    if not named_in_last_cycle(case, "SubmittersFailed", case.job.submitter) or _another_schedd_failed(case):
+        return None
+    point = case.point
+
+    def evidence() -> Iterator[str]:
+        yield f"LastNegotiationCycleSubmittersFailed0 names {case.job.submitter}"
+        for knob in (
+            "ALLOW_NEGOTIATOR",
+            "ALLOW_NEGOTIATOR_SCHEDD",
+            "DENY_NEGOTIATOR",
+            "DENY_NEGOTIATOR_SCHEDD",
+        ):
+            if value := point.knobs.text(knob):
+                yield f"{knob} = {value} on {point.name}"
+
+    text = (
+        f"Let the negotiator reach {point.name}: see ALLOW_NEGOTIATOR there, the firewall, and NegotiatorLog"
+    )
+    summary = f"The negotiator's call to {point.name} failed or was refused in the last cycle."
+    return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "admin")])
+
+
+def _another_schedd_failed(case: Case) -> bool:
+    """The negotiator names the submitter alone. A schedd that noted its last cycle was reached."""
+    last = pulse(case.snapshot, case.model.negotiator).starts[:1]
+    times = (
+        job.ad.number("LastRejMatchTime") for job in case.point.queue.sets if "lastrejmatchtime" in job.ad
+    )
+    several = sum(name == case.job.submitter for name, _ in case.model.backlogs) > 1
+    return several and bool(last) and any(time >= last[0] for time in times)
+
+
+def _ignores(case: Case, kind: str, whom: str, clause: Clause) -> Reason:
+    knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
+    return Reason(
+        Outlook.BLOCKED,
+        f"The negotiator ignores {whom}: {knob} needs {quoted(leaves[0])}.",
+        lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
+        lambda: [
+            Fix("Run the other negotiator that is meant to serve it", "admin"),
+            set_negotiator("Lift the constraint", {knob: "true"}),
+        ],
+    )
+
+
+def _on_ad(case: Case, ad: Ad, kind: str) -> Clause:
+    return Clause.of(Table.of([ad], case.snapshot.now), case.policy.constraint(kind), Side.SLOT, NO_JOB, 1)
+
+
+@GATE.cause("negotiator-constraint")
+def ignores_submitter(case: Case) -> Reason | None:
+    backlog = case.model.backlogs.get(key_of(case.request))
+    if backlog is None or heard(backlog, case.policy):
+        return None
+    if backlog.ad.flag("SkipMatchmaking"):
+        summary = (
+            f"The submitter ad of {person(backlog.name)} has SkipMatchmaking, so the negotiator passes it by."
+        )
+        return Reason(
+            Outlook.BLOCKED, summary, fixes=lambda: [Fix("Remove what sets SkipMatchmaking", "admin")]
+        )
+    return _ignores(case, "SUBMITTER", person(backlog.name), _on_ad(case, backlog.ad, "SUBMITTER"))
+
+
+@GATE.cause("negotiator-constraint")
+def ignores_job(case: Case) -> Reason | None:
+    if admitted(case.request, case.policy):
+        return None
+    return _ignores(case, "JOB", "this job", _on_ad(case, case.request.profile.ad, "JOB"))
+
+
+@GATE.cause("negotiator-constraint")
+def ignores_slots(case: Case) -> Reason | None:
+    if not case.working or case.working & case.model.supply.visible:
+        return None
+    clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, case.working)
+    return _ignores(case, "SLOT", f"{the_machines(case.offers, case.working)} that would take it", clause)
+
+
+@GATE.cause("negotiation-out-of-time")
+def out_of_time(case: Case) -> Reason | None:
+    for kind in case.policy.no_time_for:
+        knob = f"NEGOTIATOR_MAX_TIME_PER_{kind}"
+        fix = set_negotiator("Restore the default", {knob: str(_TIME_LIMITS[kind])})
+        summary = f"{knob} is 0, which does not mean unlimited: every turn is over before it begins."
+        return Reason(Outlook.BLOCKED, summary, fixes=[fix].copy)
+    if case.origin and case.origin.policy.no_time_for:
+        return None
+    for kind, name in (("SUBMITTER", case.job.submitter), ("SCHEDD", case.job.schedd)):
+        if named_in_last_cycle(case, f"{kind}sOutOfTime", name):
+            return _ran_out(case, kind, name)
+    return None
+
+
+def _ran_out(case: Case, kind: str, name: str) -> Reason:
+    knob = f"NEGOTIATOR_MAX_TIME_PER_{kind}"
+    seconds = case.policy.knobs.number(knob, _TIME_LIMITS[kind])
+    return Reason(
+        blocked_if(seconds < 1),
+        f"In the last cycle the negotiator's time for {person(name)} ran out, at {knob} = {number(seconds)} s.",
+        lambda: [f"LastNegotiationCycle{kind.title()}sOutOfTime0 names {name}"],
+        lambda: [
+            Fix("Submit fewer distinct kinds of job", "user"),
+            Fix("Allow more time", "admin", f"{knob} = {int(2 * seconds) + 1}", daemon="negotiator"),
+        ],
+    )

@@ -1,0 +1,187 @@
+"""Parallel universe jobs, which the schedd's dedicated scheduler places by rules of its own."""
+
+import re
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.cycles import cycles_since
+from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
+from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.dedicated import Dedicated
+from poolwatch.core.negotiation.offers import of_slots, slots_where
+from poolwatch.core.pool.changes import RemoveJob
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.text import listed, number, plural
+
+GATE = Gate("Dedicated", applies=lambda case: case.offers.slots)
+NEXT_CYCLE = Gate("Start", applies=lambda case: view(case).within_reach >= view(case).needed)
+
+
+def view(case: Case) -> Dedicated:
+    return case.forecast.remember((Dedicated, case.request), lambda: Dedicated(case.model, case.request))
+
+
+def capacity(case: Case) -> int:
+    return view(case).nodes(case.offers.empty, view(case).willing)
+
+
+@GATE.cause("dedicated-scheduler-name-mismatch")
+def name_mismatch(case: Case) -> Reason | None:
+    seen, offers = view(case), case.offers
+    if seen.slots:
+        return None
+    named = slots_where(offers.now, "isString(MY.DedicatedScheduler)")
+    theirs = listed(str(name) for name, _ in of_slots(offers.now, "MY.DedicatedScheduler").tally(named))
+    lines = (
+        f"DedicatedScheduler = {setting(quote(seen.name))}\nSTARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler"
+    )
+    edits = {"DedicatedScheduler": quote(seen.name)}
+    return Reason(
+        Outlook.BLOCKED,
+        f"Its dedicated scheduler is {seen.name}, and "
+        + (f"the slots name {theirs}" if named else "no slot has a DedicatedScheduler")
+        + ", so it sees no slots and asks for none.",
+        lambda: ["The name is DedicatedScheduler@ and the schedd's whole Name; only letter case may differ"],
+        lambda: [set_startds(case, "Name this schedd on the machines", named or case.able, lines, edits)],
+    )
+
+
+def refusals(case: Case) -> list[Clause]:
+    """Why dedicated slots will not have the job."""
+    seen = view(case)
+    unsuited = Clause.of(
+        case.offers.empty, case.ad.expression("Requirements"), Side.JOB, case.subject, seen.slots
+    )
+    unwilling = case.slot_clause("MY.Requirements", seen.counted)
+    return most_common([*unwilling.culprits(), *unsuited.culprits()])
+
+
+@GATE.cause("parallel-too-few-willing-slots")
+def too_few(case: Case) -> Reason | None:
+    seen, offers = view(case), case.offers
+    if not seen.slots or (room := capacity(case)) >= seen.needed:
+        return None
+    leaves, counted = refusals(case), seen.nodes(offers.empty, seen.counted)
+    why = f"the dedicated slots have room for {number(room)} even when empty"
+    if leaves:
+        whose = "START" if leaves[0].side is Side.SLOT else "the job"
+        why = f"only {number(room)} would take it: on {plural(leaves[0].among.bit_count(), 'slot')} {whose} needs {quoted(leaves[0], 60)}"
+
+    def evidence() -> Iterator[str]:
+        yield f"MaxHosts adds up to {number(seen.needed)}; {plural(seen.slots.bit_count(), 'slot')} name {seen.name}"
+        yield from (f"On {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}" for leaf in leaves[:3])
+        if away := seen.slots & (offers.draining | offers.offline):
+            yield f"Draining or offline: {listed(offers.machines(away))}"
+        if counted > room:
+            yield f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
+        if seen.waiting_claims:
+            yield f"It holds {plural(seen.waiting_claims.bit_count(), 'claim')} idle meanwhile, in the owner's name"
+
+    def fixes() -> Iterator[Fix]:
+        if room and seen.needed == case.ad.integer("MaxHosts"):
+            edits = {"MinHosts": str(room), "MaxHosts": str(room)}
+            yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
+        yield Fix("Mend the slots that refuse it" if leaves else "Dedicate more slots", "machine owner")
+
+    return Reason(
+        Outlook.BLOCKED, f"It needs {plural(seen.needed, 'node')} at once, and {why}.", evidence, fixes
+    )
+
+
+def _reach_in_line(case: Case) -> int:
+    seen = view(case)
+    return seen.within_reach - sum(other.needed for other in seen.ahead if other.needed <= other.within_reach)
+
+
+@GATE.cause("parallel-queue-blocked")
+def queue_blocked(case: Case) -> Reason | None:
+    seen = view(case)
+    waiting = [other for other in seen.ahead if other.within_reach < other.needed] if seen.in_order else []
+    if not seen.ahead or not (waiting or _reach_in_line(case) < seen.needed <= seen.within_reach):
+        return None
+    first = (waiting or seen.ahead)[0]
+    job, hopeless = first.request.job, first.nodes(case.offers.empty, first.willing) < first.needed
+    prio = str(max(other.request.job.ad.integer("JobPrio") for other in seen.ahead) + 1)
+    hold = schedd_command(case, "condor_hold", str(job.cluster))
+    return Reason(
+        blocked_if(hopeless),
+        f"Job {job.id} is ahead of it and {'can never have' if hopeless else 'waits for'} "
+        f"{plural(first.needed, 'node')}, and the dedicated scheduler serves jobs in order.",
+        lambda: [
+            f"DEDICATED_SCHEDULER_USE_FIFO = {str(seen.in_order).lower()}",
+            f"{job.id} has {number(first.within_reach)} of its nodes within reach; this job needs {number(seen.needed)}",
+        ],
+        lambda: [
+            edit_job(case, "Put this job first", {"JobPrio": prio}),
+            Fix(f"Hold job {job.id}", "admin", hold, changes=(RemoveJob(job.key),)),
+        ],
+    )
+
+
+@GATE.cause("dedicated-rank-ineffective")
+def rank_ineffective(case: Case) -> Reason | None:
+    seen, offers = view(case), case.offers
+    kept = seen.serial_claims & ~seen.outranked_claims
+    if not kept or seen.within_reach >= seen.needed or capacity(case) < seen.needed:
+        return None
+    rank = Clause.of(offers.held, "MY.Rank", Side.SLOT, case.subject, kept)
+    texts = listed(quoted(part, 120) for part in rank.parts())
+    if not kept & ~offers.carved:
+        why = "it never evicts from a partitionable slot, whatever RANK says"
+    elif not case.policy.preempts:
+        why = "NEGOTIATOR_CONSIDER_PREEMPTION is false, so RANK evicts nothing"
+    else:
+        why = f"their RANK for it {describe(rank.values())}, no more than for those jobs"
+    good = f"Scheduler =?= {quote(seen.name)}"
+    top = int(of_slots(offers.held, "MY.CurrentRank").order.largest(kept) or 0) + 1
+
+    def evidence() -> Iterator[str]:
+        yield f"RANK = {texts}" if texts else "RANK is a constant"
+        yield f"CurrentRank {describe(of_slots(offers.held, 'MY.CurrentRank').tally(kept))}"
+        if multiplies_a_name(texts):
+            yield "* binds more tightly than =?=, so this multiplies the name, and the comparison is never true"
+
+    def fixes() -> Iterator[Fix]:
+        if static := offers.homes_of(kept & ~offers.carved):
+            text = f"({good}) * {max(top, 1_000_000)}"
+            yield set_startds(
+                case, "Make RANK prefer parallel jobs", static, f"RANK = {setting(text)}", {"Rank": text}
+            )
+
+    summary = f"The dedicated slots run serial jobs of {holders(offers, kept)}, and {why}."
+    return Reason(Outlook.WAITING, summary, evidence, fixes)
+
+
+def multiplies_a_name(rank: str) -> bool:
+    return re.search(r'(=\?=|==|\bis\b)\s*\(*"[^"]*"\s*\*', rank) is not None
+
+
+@GATE.cause("pool-full")
+def busy(case: Case) -> Reason | None:
+    seen = view(case)
+    if seen.within_reach >= seen.needed or capacity(case) < seen.needed:
+        return None
+    claims = seen.parallel_claims | seen.serial_claims
+    return Reason(
+        Outlook.WAITING,
+        f"It needs {plural(seen.needed, 'node')} at once and {number(seen.within_reach)} can be had: the rest are busy.",
+        lambda: [f"In use by {holders(case.offers, claims)}"],
+    )
+
+
+@NEXT_CYCLE.cause("not-yet-negotiated")
+def next_cycle(case: Case) -> Reason:
+    seen = view(case)
+    found = f"{plural(seen.needed, 'node')} that it needs"
+    if not case.origin and cycles_since(case, case.since + 60) >= 3 and not seen.waiting_claims:
+        summary = (
+            f"The {found} can be had, yet the dedicated scheduler has claimed none. SchedLog will say why."
+        )
+        return Reason(Outlook.UNKNOWN, summary)
+    return Reason(
+        Outlook.STARTING, f"The dedicated scheduler can have the {found}, and claims them in the next cycles."
+    )

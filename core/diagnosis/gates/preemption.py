@@ -1,0 +1,183 @@
+"""Why no running job is evicted for this one, on a pool whose policy does evict."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis import job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.contest import Contest
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, quoted, traced
+from poolwatch.core.diagnosis.remedies import set_negotiator, set_startds
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.structure import clauses
+from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.offers import of_slots, slots_where
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.text import duration, listed, number
+
+
+def _applies(case: Case) -> bool:
+    meant_to = case.forecast.preemption.possible or not case.policy.never_evicts
+    return case.waits and not case.free and meant_to and bool(Contest.of(case).claims)
+
+
+GATE = Gate("Preemption", applies=_applies)
+
+
+def _with_joining(case: Case, settings: dict[str, str]) -> dict[str, str]:
+    """A change of policy is no use alone if every victim is too small."""
+    contest = Contest.of(case)
+    small = not case.policy.joins_victims and not contest.makes_room(contest.others, joined=False)
+    return {**settings, "ALLOW_PSLOT_PREEMPTION": "true"} if small else settings
+
+
+@GATE.cause("retirement-blocks-preemption")
+def retirement(case: Case) -> Reason | None:
+    contest, offers, joined = Contest.of(case), case.offers, case.policy.joins_victims
+    name = quote(case.job.submitter)
+    won = contest.claims & slots_where(
+        offers.held, f"(MY.PreemptingAccountingGroup ?: MY.PreemptingUser) == {name}"
+    )
+    retiring = (contest.evictable | won) & offers.retiring
+    if not retiring or not case.policy.preempts:
+        return None
+    if not won and (
+        contest.makes_room(contest.evictable & ~retiring, joined=joined)
+        or not contest.makes_room(contest.evictable, joined=joined)
+    ):
+        return None
+    soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(retiring) or 0)
+    whose = holders(offers, retiring) if not won else "its holder"
+    state = "It has won a slot from" if won else "The policy would evict"
+    text = "Take back the promise, which ends those jobs at once"
+    return Reason(
+        Outlook.WAITING,
+        f"{state} {whose}, but the machines promise running jobs retirement time: {duration(soonest)} more at least.",
+        lambda: [
+            f"RetirementTimeRemaining {describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(retiring))} s",
+            f"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = {str(case.policy.preempts_early).lower()}",
+        ],
+        lambda: [
+            set_startds(
+                case,
+                text,
+                offers.homes_of(retiring),
+                "MAXJOBRETIREMENTTIME = 0",
+                {"RetirementTimeRemaining": "0"},
+            )
+        ],
+    )
+
+
+@GATE.cause("preemption-victims-too-small")
+def victims_too_small(case: Case) -> Reason | None:
+    contest, offers, joined = Contest.of(case), case.offers, case.policy.joins_victims
+    if (
+        not case.policy.preempts
+        or not contest.evictable
+        or contest.makes_room(contest.evictable, joined=joined)
+    ):
+        return None
+    needs = case.request.profile.needs
+    largest = {
+        name: of_slots(offers.held, f"MY.{name}").order.largest(contest.evictable) or 0 for name in needs
+    }
+    name = next((name for name in needs if largest[name] < needs[name]), "Cpus")
+    if joined:
+        why = "even together they free too little on any one machine"
+    else:
+        why = (
+            f"none of those slots has more than {bare_amount(name, largest[name])}, "
+            "and without ALLOW_PSLOT_PREEMPTION they are never combined"
+        )
+
+    def fixes() -> Iterator[Fix]:
+        if not joined:
+            yield set_negotiator(
+                "Let the negotiator evict several jobs for one", {"ALLOW_PSLOT_PREEMPTION": "true"}
+            )
+        yield from job_edits.ask_for_less(case, case.usable)
+
+    return Reason(
+        Outlook.WAITING,
+        f"It needs {amount(name, needs[name])}. The policy would evict {holders(offers, contest.evictable)}, but {why}.",
+        lambda: [
+            f"Request{name} = {number(needs[name])}; the largest evictable slot has {number(largest[name])}",
+            f"ALLOW_PSLOT_PREEMPTION = {str(joined).lower()}",
+        ],
+        fixes,
+    )
+
+
+@GATE.cause("preemption-policy-false")
+def switched_off(case: Case) -> Reason | None:
+    contest = Contest.of(case)
+    if case.policy.preempts or not contest.evictable:
+        return None
+    return Reason(
+        Outlook.WAITING,
+        f"The policy would evict {holders(case.offers, contest.evictable)}, but NEGOTIATOR_CONSIDER_PREEMPTION is false.",
+        lambda: [f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
+        lambda: [
+            set_negotiator(
+                "Switch preemption on", _with_joining(case, {"NEGOTIATOR_CONSIDER_PREEMPTION": "true"})
+            )
+        ],
+    )
+
+
+@GATE.cause("preemption-policy-false")
+def rank_protects(case: Case) -> Reason | None:
+    contest, offers = Contest.of(case), case.offers
+    if contest.evictable or not (claims := contest.shielded_by_rank):
+        return None
+    rank = Clause.of(offers.held, "MY.Rank", Side.SLOT, case.subject, claims)
+    theirs = describe(of_slots(offers.held, "MY.CurrentRank").tally(claims))
+    texts = listed(quoted(part) for part in rank.parts()) or "a constant"
+    return Reason(
+        Outlook.WAITING,
+        f"The policy would evict {holders(offers, claims)}, but the machines' RANK prefers those jobs, and priority never beats rank.",
+        lambda: [f"RANK is {texts}", f"Rank for this job {describe(rank.values())}; CurrentRank {theirs}"],
+        lambda: [Fix("Change RANK on those machines, so that it likes this job as well", "machine owner")],
+    )
+
+
+@GATE.cause("preemption-policy-false")
+def policy_false(case: Case) -> Reason | None:
+    contest, policy = Contest.of(case), case.policy
+    if policy.never_evicts or not policy.preempts or not contest.others or contest.policy.passing:
+        return None
+    if contest.evictable or contest.outranked:
+        return None
+    leaves = contest.failing_terms
+    quotas = sum(case.model.quotas[group].subtree for group in policy.tree.root.children)
+    size = case.model.supply.size_for_groups
+    oversubscribed = quotas > size and any("remotegroupquota" in leaf.attributes for leaf in leaves)
+
+    def evidence() -> Iterator[str]:
+        yield f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 400)}"
+        yield from (f"On {number(leaf.among.bit_count())} claims, {traced(leaf)}" for leaf in leaves[:4])
+        if oversubscribed:
+            yield (
+                f"The quotas add up to {number(quotas)} on a pool of {number(size)}. They are not scaled down, "
+                "because NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION is true"
+            )
+
+    def fixes() -> Iterator[Fix]:
+        if oversubscribed:
+            settings = {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
+            yield set_negotiator("Scale the quotas down to the pool", _with_joining(case, settings))
+        whole = contest.policy
+        kept = [f"({node.text})" for node in clauses(whole.node.text) if whole.part(node).passing]
+        if kept:  # A policy with no terms left would have jobs evict each other for ever.
+            settings = {"PREEMPTION_REQUIREMENTS": " && ".join(kept)}
+            yield set_negotiator(
+                f"Drop {quoted(leaves[0], 60)} from the policy", _with_joining(case, settings)
+            )
+
+    summary = (
+        f"The machines that would take it are in use by {holders(case.offers, contest.others)}, and "
+        f"PREEMPTION_REQUIREMENTS spares them: {quoted(leaves[0])} fails, as {leaves[0].facts(2) or 'it is false'}."
+    )
+    return Reason(Outlook.WAITING, summary, evidence, fixes)

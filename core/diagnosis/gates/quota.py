@@ -1,0 +1,221 @@
+"""Group quotas: which node of the tree leaves the job's group no room, and why surplus does not help."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.remedies import set_negotiator
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.negotiation.allocation import room_under
+from poolwatch.core.negotiation.forecast import Forecast
+from poolwatch.core.negotiation.groups import Group
+from poolwatch.core.negotiation.standings import GroupStanding, group_standing
+from poolwatch.core.text import listed, number, plural
+
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    """A group's, in the replay. It is the same for all the group's jobs."""
+
+    forecast: Forecast
+    group: Group
+
+    @classmethod
+    def of(cls, case: Case) -> "Position":
+        return case.forecast.remember((cls, case.group), lambda: cls(case.forecast, case.group))
+
+    def standing(self, group: Group | None = None) -> GroupStanding:
+        return group_standing(self.forecast, group or self.group)
+
+    @cached_property
+    def usage(self) -> float:
+        return self.forecast.opening.group_usage[self.group]
+
+    @cached_property
+    def limit(self) -> float:
+        """The highest of the next cycle, before it is cut to an integer."""
+        return max((grant.limit for grant in self.forecast.next.cycle.grants(self.group)), default=0)
+
+    @cached_property
+    def closed(self) -> bool:
+        """No free slot can be had from the start."""
+        return not self.group.autoregroup and int(self.limit) <= self.usage
+
+    @cached_property
+    def fills_up(self) -> bool:
+        """It has room now, but the jobs that start first leave less than a slot's worth."""
+        cycle = self.forecast.last.cycle
+        limit = max((int(grant.limit) for grant in cycle.grants(self.group)), default=0)
+        room = limit - self.forecast.last.closing.group_usage[self.group]
+        return not self.group.autoregroup and (room <= 0 or room < self.forecast.model.supply.lightest)
+
+    @cached_property
+    def binding(self) -> Group:
+        """The nearest node that refuses surplus and has less than a core to give, else the group itself."""
+        model, market = (
+            self.forecast.model,
+            self.forecast.opening if self.closed else self.forecast.last.closing,
+        )
+        full = (each for each in self.group.path if room_under(each, model.quotas, market.group_usage) < 1)
+        refusing = (each for each in self.group.path if not each.accepts_surplus)
+        return next(full, None) or next(refusing, self.group)
+
+
+def _applies(case: Case) -> bool:
+    if not case.policy.tree or not case.waits or not (case.origin or case).request.offered:
+        return False
+    position = Position.of(case)
+    if case.free:
+        return position.closed or (
+            position.fills_up and bool(case.free & case.forecast.room_left(case.request))
+        )
+    # With no slot free, the quota matters only if a slot that another group gives up would be closed too.
+    offers, tree = case.offers, case.policy.tree
+    claims = offers.claims_on(case.usable)
+    others = (rows for name, rows in offers.by_holder.items() if tree.group_of(str(name)) is not case.group)
+    return position.closed and (not position.usage or any(rows & claims for rows in others))
+
+
+GATE = Gate("Quota", applies=_applies)
+
+
+def unit(case: Case, amount: float) -> str:
+    cores = case.offers.now.column("slotweight").texts == ["Cpus"] and case.policy.slot_weight == "SlotWeight"
+    return plural(amount, "core" if cores else "slot" if not case.policy.weighted else "weighted core")
+
+
+def _closed_to(case: Case) -> str:
+    if not case.free:
+        return "a slot that frees up goes to another group"
+    free = case.model.supply.weight_of(case.free)
+    return f"the {unit(case, free).replace(' ', ' free ', 1)} {'is' if free == 1 else 'are'} closed to it"
+
+
+def _evidence(case: Case) -> Iterator[str]:
+    position = Position.of(case)
+    for group in dict.fromkeys([case.group, position.binding]):
+        standing = position.standing(group)
+        if group.parent:
+            configured = "is not set" if group.configured is None else f"= {number(group.configured)}"
+            yield f"{group.quota_knob} {configured}; {group.surplus_knob} = {str(group.accepts_surplus).lower()}"
+        figures = {
+            "quota": standing.quota,
+            "usage": standing.usage,
+            "demand": standing.demand,
+            "allocation": standing.allocation,
+        }
+        yield f"{group.name}: " + ", ".join(f"{name} {number(value)}" for name, value in figures.items())
+    yield f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
+
+
+def _fixes(case: Case) -> Iterator[Fix]:
+    position = Position.of(case)
+    path = case.group.path
+    refusing = [each for each in path[: path.index(position.binding) + 1] if not each.accepts_surplus]
+    if refusing:
+        text = f"Let {listed(each.name for each in refusing)} use what other groups leave idle"
+        yield set_negotiator(text, {each.surplus_knob: "true" for each in refusing})
+    if position.binding.parent:
+        yield _more_quota(case, position.binding)
+    else:
+        yield Fix(
+            "Submit it under one of the accounting groups, or leave part of the pool to no group", "user"
+        )
+
+
+def _more_quota(case: Case, group: Group) -> Fix:
+    closing = case.forecast.last.closing.group_usage
+    needed = math.ceil(
+        sum(closing[each] for each in group.subtree) + max(case.weight, case.model.supply.lightest)
+    )
+    quota = case.model.quotas[group].subtree
+    value = str(needed)
+    if group.configured and not group.static and quota > 0:
+        value = str(min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000))
+    return set_negotiator(
+        f"Raise the quota of {group.name} to {unit(case, needed)}", {group.quota_knob: value}
+    )
+
+
+def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:
+    return Reason(outlook, summary, lambda: _evidence(case), lambda: _fixes(case))
+
+
+def _kind(case: Case) -> str:
+    position = Position.of(case)
+    binding, standing = position.binding, position.standing(position.binding)
+    if standing.quota < 1 and not standing.usage and binding.parent:
+        return "zero"
+    if (
+        binding is not case.group
+        and room_under(binding, case.model.quotas, case.forecast.last.closing.group_usage) < 1
+    ):
+        return "parent"
+    own = position.standing()
+    undercounted = case.model.demand[case.group] <= position.usage and own.allocation >= own.demand
+    return "demand" if undercounted and (case.group.accepts_surplus or position.usage < own.quota) else "own"
+
+
+@GATE.cause("quota-rounds-to-zero")
+def rounds_to_zero(case: Case) -> Reason | None:
+    if _kind(case) != "zero":
+        return None
+    group = Position.of(case).binding
+    quota = case.model.quotas[group].subtree
+    has = f"has a quota of {number(quota)}, which the negotiator cuts down to 0," if quota else "has no quota"
+    surplus = "no surplus is left for it" if group.accepts_surplus else "it accepts no surplus"
+    return _reason(case, blocked_if(not group.accepts_surplus), f"{group.name} {has} and {surplus}.")
+
+
+@GATE.cause("parent-group-at-quota")
+def parent_at_quota(case: Case) -> Reason | None:
+    if _kind(case) != "parent":
+        return None
+    position = Position.of(case)
+    parent = position.standing(position.binding)
+    summary = (
+        f"{parent.name}, above {case.group.name}, uses {number(parent.usage)} of its quota of "
+        f"{unit(case, parent.quota)} and accepts no surplus, so {_closed_to(case)}."
+    )
+    return _reason(case, Outlook.WAITING, summary)
+
+
+@GATE.cause("group-demand-below-usage")
+def demand_below_usage(case: Case) -> Reason | None:
+    if _kind(case) != "demand":
+        return None
+    summary = (
+        f"{case.group.name} holds {unit(case, Position.of(case).usage)}, but its demand counts as only "
+        f"{number(case.model.demand[case.group])}, and surplus is granted only up to demand, so {_closed_to(case)}."
+    )
+
+    def evidence() -> Iterator[str]:
+        yield from _evidence(case)
+        yield "Demand is the weight of the group's serial jobs. Parallel jobs and idle claims count only as usage"
+
+    return Reason(Outlook.WAITING, summary, evidence, lambda: _fixes(case))
+
+
+@GATE.cause("group-at-quota")
+def at_quota(case: Case) -> Reason | None:
+    if _kind(case) != "own":
+        return None
+    position, group = Position.of(case), case.group
+    used, quota = position.usage, case.model.own_quota(group)
+    name = group.name if group.parent else "The group <none>, of jobs with no accounting group,"
+    if not position.closed:
+        state = f"uses {number(used)} of its quota of {unit(case, quota)}, has no room left once other jobs start,"
+    elif used == quota:
+        state = (
+            f"uses all {unit(case, quota)} of its quota"
+            if quota != 1
+            else f"uses its quota of {unit(case, 1)}"
+        )
+    else:
+        state = f"uses {unit(case, used)} against a quota of {number(quota)}"
+    surplus = "gets no more surplus" if group.accepts_surplus else "accepts no surplus"
+    stuck = not used and position.closed and bool(case.free) and not case.forecast.next.started
+    return _reason(case, blocked_if(stuck), f"{name} {state} and {surplus}, so {_closed_to(case)}.")

@@ -1,0 +1,285 @@
+"""Matching, from the job's side: no slot meets its Requirements or is large enough."""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis import gpus, job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.mismatch import Fault, Term, Terms, mistyped
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, machines, quoted, traced
+from poolwatch.core.diagnosis.remedies import set_startds, setting
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.structure import Kind
+from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.pool.expression import literal, pretty, quote, reachable
+from poolwatch.core.pool.slots import SlotNames, slots
+from poolwatch.core.text import listed, number, plural
+
+GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+
+_MEASURED = frozenset(
+    "memoryusage residentsetsize diskusage imagesize numjobstarts numholds numvacates numshadowstarts".split()  # noqa: SIM905
+)
+
+
+def _hopeless(case: Case, fault: Fault) -> list[Term]:
+    return [term for term in Terms.of(case).hopeless if term.fault is fault and not injected_by(case, term)]
+
+
+def _traces(case: Case, terms: list[Term]) -> Iterator[str]:
+    for leaf in [leaf for term in terms for leaf in term.leaves][:6]:
+        yield traced(leaf)
+
+
+def _oversize(case: Case) -> dict[str, float]:
+    """The most that any slot has, of each resource that the job wants more of."""
+    empty = case.offers.empty
+    return {
+        term.resource: of_slots(empty, f"MY.{term.resource}").order.largest(empty.everything) or 0
+        for term in _hopeless(case, Fault.SIZE)
+        if term.resource in case.request.profile.needs
+    }
+
+
+def _growth(case: Case, resource: str) -> list[str]:
+    """The measurements of earlier runs that the request is worked out from."""
+    ran = case.ad.integer("NumJobStarts") or case.ad.integer("NumShadowStarts")
+    read = reachable([f"request{resource.lower()}"], case.ad) & _MEASURED if ran else ()
+    return [name for name in sorted(read) if name in case.ad]
+
+
+def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
+    needs, offers = case.request.profile.needs, case.offers
+    unit = "machine" if offers.partitionable == offers.now.everything else "slot"
+    wants = listed(amount(name, needs[name]) for name in largest)
+    has = listed(bare_amount(name, most) for name, most in largest.items())
+    offer = f"the largest {unit} has {has} even when empty" if any(largest.values()) else f"no {unit} has any"
+
+    def evidence() -> Iterator[str]:
+        for name, most in largest.items():
+            text = case.ad.expression(f"Request{name}")
+            formula = f"{quoted(text, 200)} = " if literal(text) is None else ""
+            yield f"Request{name} = {formula}{bare_amount(name, needs[name])}; the most is {bare_amount(name, most)}"
+            yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
+            if name == "Memory" and needs[name] >= 1024**2:
+                yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
+        if broken := offers.now.column("offlinegpus").where(lambda text: text not in (None, '""', "{  }")):
+            yield f"OfflineGPUs takes cards out of use on {machines(offers, broken)}"
+
+    return Reason(
+        Outlook.BLOCKED, f"{opening} {wants}, and {offer}.", evidence, lambda: job_edits.ask_for_less(case)
+    )
+
+
+@GATE.cause("request-too-large")
+def too_large(case: Case) -> Reason | None:
+    largest = {name: most for name, most in _oversize(case).items() if not _growth(case, name)}
+    return _too_large(case, largest, "It asks for") if largest else None
+
+
+@GATE.cause("request-grew")
+def grew(case: Case) -> Reason | None:
+    largest = {name: most for name, most in _oversize(case).items() if _growth(case, name)}
+    return _too_large(case, largest, "After an earlier run its request has grown to") if largest else None
+
+
+def _unmet(case: Case, terms: list[Term], summary: str, why: str) -> Reason:
+    return Reason(
+        Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: job_edits.drop(case, terms, why)
+    )
+
+
+def _on_offer(term: Term) -> str:
+    """What the slots have of the attributes that a term reads."""
+    names = [
+        name
+        for leaf in term.leaves
+        for name in leaf.names()
+        if name.node.name not in name.job.ad or name.node.scope == "target"
+    ]
+    shown = {name.node.spelling: name.on(name.table.everything) for name in names}
+    return "; ".join(f"{text} {describe(name.values())}" for text, name in list(shown.items())[:2])
+
+
+@GATE.cause("platform-mismatch")
+def platform(case: Case) -> Reason | None:
+    if not (terms := _hopeless(case, Fault.PLATFORM)):
+        return None
+    summary = f"It needs {quoted(terms[0].clause)}, and on the machines {_on_offer(terms[0])}."
+
+    def evidence() -> Iterator[str]:
+        yield from _traces(case, terms)
+        if {"arch", "opsys"} & terms[0].clause.attributes:
+            yield "Unless the job names one, condor_submit asks for the platform of the host that it ran on"
+
+    return Reason(
+        Outlook.BLOCKED,
+        summary,
+        evidence,
+        lambda: job_edits.drop(case, terms, ", if the program runs on these"),
+    )
+
+
+@GATE.cause("undefined-attribute")
+def undefined(case: Case) -> Reason | None:
+    if not (terms := _hopeless(case, Fault.UNDEFINED)):
+        return None
+    guesses = [(name, _meant(case, term, name)) for term in terms for name in term.undefined]
+    name, meant = next((each for each in guesses if each[1]), guesses[0])
+    spelled = name.node.spelling
+
+    def fixes() -> Iterator[Fix]:
+        for leaf in [leaf for term in terms for leaf in term.leaves if name.node.name in leaf.attributes][:1]:
+            pattern = re.escape(name.node.text if meant.startswith('"') else spelled)
+            new = re.sub(rf"\b{pattern}\b", lambda _: meant, leaf.node.text)
+            yield from job_edits.rewrite(case, f"Write {meant} for {spelled}", leaf, new) if meant else ()
+        yield from job_edits.drop(case, terms)
+        yield Fix(f"Advertise {spelled} from the machines that have it, in STARTD_ATTRS", "machine owner")
+
+    summary = f"Its Requirements use {spelled}, which neither the job nor any machine defines."
+    return Reason(
+        Outlook.BLOCKED,
+        summary + (f" Was {meant} meant?" if meant else ""),
+        lambda: _traces(case, terms),
+        fixes,
+    )
+
+
+def _meant(case: Case, term: Term, name: Clause) -> str:
+    """The same word as a string, if it is compared with strings, or else the nearest attribute's name."""
+    for leaf in term.leaves:
+        if leaf.node.kind is Kind.COMPARISON and not name.node.scope and name.node in leaf.node.parts:
+            others = [value for part in leaf.node.parts for value, _ in leaf.part(part).values()]
+            if any(isinstance(value, str) and value.lower() == name.node.name for value in others):
+                return quote(name.node.text)
+    known = {each.lower(): each for each in case.ad.spellings.values()}
+    for ad in case.snapshot.read(SlotNames(case.snapshot.collector)).ads:
+        known |= {each: ad.spelling(each) for each in ad}
+    defined = [each for each in known if each != name.node.name]
+    near = difflib.get_close_matches(name.node.name, defined, 1, 0.8)
+    slots(case.snapshot, frozenset(near))  # The fix is replayed on it.
+    return "".join(known[each] for each in near)
+
+
+@GATE.cause("type-mismatch")
+def type_mismatch(case: Case) -> Reason | None:
+    if not (terms := _hopeless(case, Fault.TYPE)):
+        return None
+    leaf = next(filter(mistyped, terms[0].leaves))
+
+    def fixes() -> Iterator[Fix]:
+        if leaf.node.kind is Kind.COMPARISON:
+            sides = [_as_its_partner(leaf.part(part)) for part in leaf.node.parts]
+            new = f" {leaf.node.operator} ".join(sides)
+            yield from job_edits.rewrite(case, f"Compare like with like: {quoted(new)}", leaf, new)
+        yield from job_edits.drop(case, terms)
+
+    what = "sets a string against another type" if leaf.node.kind is Kind.COMPARISON else "is an error"
+    summary = f"{quoted(leaf)} {what}, so it is never true: {leaf.facts(2)}."
+    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), fixes)
+
+
+def _as_its_partner(operand: Clause) -> str:
+    """A string operand, read as the number or truth value that it spells."""
+    value = next((value for value, _ in operand.values() if isinstance(value, str)), None)
+    if value is None:
+        return operand.node.text
+    if literal(operand.node.text) is not None and isinstance(literal(value), int | float):
+        return value
+    return f"{'bool' if isinstance(literal(value), bool) else 'real'}({operand.node.text})"
+
+
+def injected_by(case: Case, term: Term) -> str:
+    """The schedd's setting that holds the clause, if one does."""
+    if term.fault is Fault.SIZE or not case.point.additions:
+        return ""
+    wanted = _squeezed(term.source)
+    return next((knob for knob, text in case.point.additions.items() if wanted in _squeezed(text)), "")
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s()]", "", pretty(text)).lower()
+
+
+@GATE.cause("injected-requirement")
+def injected(case: Case) -> Reason | None:
+    terms = Terms.of(case)
+    if not (added := [term for term in terms.hopeless or terms.conflict if injected_by(case, term)]):
+        return None
+    knob = injected_by(case, added[0])
+    where = "on no machine" if not added[0].passing else "on no machine that suits the rest of the job"
+
+    def fixes() -> Iterator[Fix]:
+        yield from job_edits.drop(case, added, " from this job")
+        yield Fix(f"Change {knob} on {case.job.schedd}, or every new job gets the clause", "admin")
+
+    return Reason(
+        Outlook.BLOCKED,
+        f"The site's {knob} added {quoted(added[0].clause)} to its Requirements, which holds {where}.",
+        lambda: [f"{knob}: {quoted(case.point.additions[knob], 300)}", *_traces(case, added)],
+        fixes,
+    )
+
+
+@GATE.cause("filesystem-domain-mismatch")
+def filesystem(case: Case) -> Reason | None:
+    terms = Terms.of(case)
+    if not (shared := [term for term in terms.hopeless or terms.conflict if term.fault is Fault.FILESYSTEM]):
+        return None
+    domain, rows = case.ad.text("FileSystemDomain"), terms.passing_without(shared)
+    theirs = describe(case.slot_clause("MY.FileSystemDomain", rows or case.offers.now.everything).values())
+
+    def fixes() -> Iterator[Fix]:
+        yield Fix("Submit it again with should_transfer_files = YES", "user")
+        text = f"If the machines do mount the file system of {domain}, say so"
+        yield set_startds(
+            case, text, rows, f"FILESYSTEM_DOMAIN = {setting(domain)}", {"FileSystemDomain": quote(domain)}
+        )
+
+    summary = (
+        f"It transfers no files, so it needs a machine in {domain}, and their FileSystemDomain {theirs}."
+    )
+    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, shared), fixes)
+
+
+@GATE.cause("gpu-property-unmet")
+def gpu_property(case: Case) -> Reason | None:
+    if not _hopeless(case, Fault.GPU) or "GPUs" in _oversize(case):
+        return None
+    return gpus.unmet(case, case.offers.empty, case.offers.empty.everything, Outlook.BLOCKED)
+
+
+@GATE.cause("requirement-unmet")
+def unmet(case: Case) -> Reason | None:
+    unsized = [term for term in _hopeless(case, Fault.SIZE) if term.resource not in _oversize(case)]
+    if not (terms := _hopeless(case, Fault.OTHER) + unsized):
+        return None
+    offer = _on_offer(terms[0])
+    return _unmet(
+        case, terms, f"No machine meets {quoted(terms[0].clause)}{f': {offer}' if offer else ''}.", ""
+    )
+
+
+@GATE.cause("conflicting-clauses")
+def conflicting(case: Case) -> Reason | None:
+    conflict = Terms.of(case).conflict
+    if not conflict:
+        return None
+
+    def evidence() -> Iterator[str]:
+        for term in conflict:
+            passing = term.clause.on(term.passing)
+            yield f"{quoted(term.clause, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: {passing.facts(2)}"
+
+    def fixes() -> Iterator[Fix]:
+        if any(term.fault is Fault.SIZE for term in conflict):
+            yield from job_edits.ask_for_less(case)
+        for term in [term for term in conflict if term.fault is not Fault.SIZE][:3]:
+            yield from job_edits.drop(case, [term])
+
+    clauses = listed((quoted(term.clause, 50) for term in conflict), 4)
+    summary = f"{number(len(conflict))} clauses each hold somewhere, but never on one machine: {clauses}."
+    return Reason(Outlook.BLOCKED, summary, evidence, fixes)

@@ -1,0 +1,139 @@
+"""The schedd's own limits and policy. None of them leaves a reason in the job."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis import job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.phrases import machines, most_common, person, quoted
+from poolwatch.core.diagnosis.remedies import schedd_command, set_schedd
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.reach import NO_JOB, Side
+from poolwatch.core.matching.table import Table
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.access import Cap
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.text import number, plural
+
+GATE = Gate("Schedd")
+
+
+def describe(case: Case) -> str:
+    cap = case.point.cap
+    limit = f" of {number(cap.most)}" if cap.most < float("inf") else ""
+    return f"{cap.name} runs {number(cap.running)}{limit} jobs"
+
+
+def unchecked(case: Case) -> Iterator[str]:
+    point = case.point
+    if point.queue.reading.stale:
+        yield f"the present queue of {point.name}: {point.queue.reading.error}"
+    if point.knobs.reading.absent:
+        yield f"the settings of {point.name}, START_VANILLA_UNIVERSE among them: {point.knobs.reading.error}"
+    user = case.ad.get("user")
+    if (
+        point.records.error
+        and point.records.absent
+        and any(job.ad.get("user") == user for job in point.active)
+    ):
+        yield f"the limits that {point.name} sets on users and projects: {point.records.error}"
+
+
+@GATE.cause("max-jobs-running")
+def max_jobs_running(case: Case) -> Reason | None:
+    # Pending claims count too, so the replay may use up the last of the room on other jobs.
+    taken = case.forecast.next.closing.started if case.waits and case.free else {}
+    cap = next((cap for cap in case.point.caps(case.job) if cap.room <= taken.get(cap, 0)), None)
+    if cap is None:
+        return None
+    own = cap.kind == "schedd"
+    who = cap.name if own else f"On {cap.schedd}, {cap.kind} {person(cap.name)}"
+    knob = "MAX_JOBS_RUNNING" if own else f"MaxJobsRunning in the {cap.kind} record"
+    runs = f"runs {plural(cap.running, 'job')}" + (
+        f" and is about to start {number(cap.room)}" if cap.room > 0 else ""
+    )
+    return Reason(
+        blocked_if(cap.most <= 0),
+        f"{who} {runs}, all that {knob} allows.",
+        lambda: [f"{knob} = {number(cap.most)}; {number(cap.running)} running", *_spare(case)],
+        lambda: [_raise_cap(case, cap)],
+    )
+
+
+def _spare(case: Case) -> Iterator[str]:
+    if case.free:
+        yield f"With room for it now: {machines(case.offers, case.free)}"
+
+
+def _raise_cap(case: Case, cap: Cap) -> Fix:
+    most = int(max(cap.running, cap.most) + case.job.count)
+    if cap.kind == "schedd":
+        return set_schedd(case, f"Let {cap.name} run {plural(most, 'job')}", {"MAX_JOBS_RUNNING": str(most)})
+    record = ["-project", cap.name] if cap.kind == "project" else [cap.name]
+    command = schedd_command(case, "condor_qusers", "-edit", *record, f"MaxJobsRunning={most}")
+    return Fix(f"Let {person(cap.name)} run {plural(most, 'job')}", "admin", command)
+
+
+@GATE.cause("schedd-start-policy")
+def start_policy(case: Case) -> Reason | None:
+    veto = case.request.profile.veto
+    if not veto or not case.working:
+        return None
+    clause = Clause.of(case.offers.empty, veto, Side.JOB, case.subject, case.working)
+    if clause.passing:
+        return None
+    leaves, policy = most_common(clause.culprits()), case.point.start_policy
+    counts_jobs = "owner." in policy.lower() or "schedd." in policy.lower()
+    exempt = {"START_VANILLA_UNIVERSE": f"({policy}) || JOB.Owner == {quote(case.ad.text('Owner'))}"}
+
+    def evidence() -> Iterator[str]:
+        yield f"START_VANILLA_UNIVERSE = {policy}"
+        yield from (f"{quoted(leaf, 160)} fails: {leaf.facts() or 'as counted now'}" for leaf in leaves[:4])
+
+    def fixes() -> Iterator[Fix]:
+        yield from job_edits.set_values(case, leaves)
+        yield set_schedd(case, f"Exempt {case.ad.text('Owner')} from the policy", exempt)
+
+    return Reason(
+        blocked_if(not counts_jobs or any(leaf.attributes for leaf in leaves)),
+        f"{case.point.name} vetoes every match for it: START_VANILLA_UNIVERSE needs {quoted(leaves[0])}.",
+        evidence,
+        fixes,
+    )
+
+
+@GATE.cause("schedd-overloaded")
+def curbed(case: Case) -> Reason | None:
+    point = case.point
+    if not point.curbed:
+        return None
+    clause = Clause.of(Table.of([point.ad], case.snapshot.now), point.curb, Side.SLOT, NO_JOB, 1)
+    return Reason(
+        blocked_if(not clause.attributes),
+        f"{point.name} declines all matches, because CURB_MATCHMAKING is true: {clause.facts() or 'it is set so'}.",
+        lambda: [f"CURB_MATCHMAKING = {quoted(point.curb, 300)}"],
+        lambda: [
+            Fix("Shed load on the schedd: fewer queries, short jobs or transfers", "admin"),
+            set_schedd(case, "Accept matches whatever the load", {"CURB_MATCHMAKING": "false"}),
+        ],
+    )
+
+
+@GATE.cause("schedd-overloaded")
+def paced(case: Case) -> Reason | None:
+    knobs = case.point.knobs
+    delay, count = case.point.start_delay, max(1, knobs.number("JOB_START_COUNT", 1))
+    if not delay or not _has_idle_claims(case):
+        return None
+    return Reason(
+        Outlook.WAITING,
+        f"{case.point.name} holds slots for it, but starts only {plural(count, 'job')} every {number(delay)} s.",
+        lambda: [f"JOB_START_DELAY = {number(delay)}; JOB_START_COUNT = {number(count)}"],
+        lambda: [Fix("Start jobs without a pause", "admin", "JOB_START_DELAY = 0", daemon="schedd")],
+    )
+
+
+def _has_idle_claims(case: Case) -> bool:
+    offers = case.offers
+    idle = Clause.of(offers.held, 'MY.Activity == "Idle"', Side.SLOT, NO_JOB, offers.claims_on(case.usable))
+    return bool(idle.passing & offers.by_holder.get(case.job.submitter, 0))

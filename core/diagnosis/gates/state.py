@@ -1,0 +1,178 @@
+"""The job's own state: held, put off, resting, or waiting for a DAG or a factory."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis import hold_codes
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.negotiation.access import ACTIVE
+from poolwatch.core.negotiation.requests import deferred_until
+from poolwatch.core.pool.changes import ReleaseJob
+from poolwatch.core.pool.expression import pretty
+from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.text import date, duration, listed, number, plural, shortened
+
+GATE = Gate("Job")
+
+_BY_REQUEST = (1, 15)
+_SPOOLING = 16
+_SLOW_SPOOLING = 3600
+
+
+@GATE.cause("spooling-input")
+def spooling(case: Case) -> Reason | None:
+    if case.job.status is not Status.HELD or case.ad.integer("HoldReasonCode") != _SPOOLING:
+        return None
+    began, waited = case.ad.number("StageInStart"), case.snapshot.now - case.since
+    progress = f"Sending began at {date(began)}." if began else "Sending has not begun."
+    return Reason(
+        blocked_if(waited > (_SLOW_SPOOLING if began else 60)),
+        f"It was submitted remotely {duration(waited)} ago, and is held until its input files are spooled.",
+        lambda: [f"HoldReasonCode = {_SPOOLING}. {progress}"],
+        lambda: [
+            Fix("Let the submitting client finish; if it has died, remove the job and submit again", "user")
+        ],
+    )
+
+
+@GATE.cause("held")
+def held(case: Case) -> Reason | None:
+    code = case.ad.integer("HoldReasonCode")
+    if case.job.status is not Status.HELD or code == _SPOOLING:
+        return None
+    reason, meaning = case.ad.text("HoldReason", "no reason was given"), hold_codes.explain(code)
+
+    def evidence() -> Iterator[str]:
+        yield f"HoldReason: {reason}"
+        subcode = case.ad.integer("HoldReasonSubCode")
+        yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
+        times = case.ad.integer("NumHolds")
+        yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
+
+    def fixes() -> Iterator[Fix]:
+        # What held it cannot be replayed, so a release is verified only where a person did the holding.
+        changes = (ReleaseJob(case.key),) if code in _BY_REQUEST else ()
+        yield Fix(meaning.mend, "user", schedd_command(case, "condor_release", target(case)), changes=changes)
+
+    return Reason(Outlook.BLOCKED, f"It is held: {shortened(reason, 170)}", evidence, fixes)
+
+
+@GATE.cause("dag-waiting")
+def dag_waiting(case: Case) -> Reason | None:
+    if "dag_nodestotal" not in case.ad or case.job.status is not Status.RUNNING:
+        return None
+    count = {
+        kind: case.ad.integer(f"DAG_Nodes{kind}") for kind in ("Done", "Queued", "Ready", "Unready", "Failed")
+    }
+    if not count["Ready"] and not count["Unready"]:
+        return None
+    nodes = [job for job in case.point.queue.sets if job.ad.integer("DAGManJobId") == case.job.cluster]
+    stuck = [job for job in nodes if job.status is Status.HELD]
+    throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
+    if count["Ready"]:
+        why = f"{plural(count['Ready'], 'node')} ready to submit, held back by {throttle or 'its own pace or a category limit'}"
+    else:
+        why = f"{plural(count['Unready'], 'node')} waiting for parents: {listed(map(_node, stuck or nodes)) or 'none is queued'}"
+
+    def evidence() -> Iterator[str]:
+        yield "Nodes: " + ", ".join(f"{number(n)} {kind.lower()}" for kind, n in count.items())
+        for job in (stuck or nodes)[:5]:
+            yield _node(job) + (f": {job.ad.text('HoldReason')}" if job.status is Status.HELD else "")
+
+    def fixes() -> Iterator[Fix]:
+        for job in stuck[:1]:
+            command = schedd_command(case, "condor_release", job.id)
+            yield Fix(f"Mend what holds node {job.ad.text('DAGNodeName')}, then release it", "user", command)
+        if throttle:
+            yield Fix(f"Wait for a node to end, or raise {throttle.partition(' ')[0]}", "user")
+
+    return Reason(blocked_if(stuck or count["Failed"]), f"DAGMan runs, with {why}.", evidence, fixes)
+
+
+def _node(job: JobSet) -> str:
+    return f"{job.ad.text('DAGNodeName', 'a node')} (job {job.id}) is {job.status.name.lower()}"
+
+
+def _throttle(case: Case, queued: int) -> str:
+    for knob, used in (("DAGMan_MaxJobs", queued), ("DAGMan_MaxIdle", case.ad.integer("DAG_JobsIdle"))):
+        if 0 < (most := case.ad.integer(knob)) <= used:
+            return f"{knob} = {number(most)}"
+    return ""
+
+
+@GATE.cause("not-materialized")
+def not_materialized(case: Case) -> Reason | None:
+    if "procid" in case.ad or "jobmaterializenextprocid" not in case.ad:
+        return None
+    ad, made = case.ad, case.point.queue.by_cluster.get(case.job.cluster, [])
+    queued = sum(job.count for job in made)
+    waiting = sum(job.count for job in made if job.status not in ACTIVE)
+    paused = ad.integer("JobMaterializePaused")
+    if paused:
+        why = f"it is paused ({ad.text('JobMaterializePauseReason', f'JobMaterializePaused = {paused}')})"
+    elif queued >= ad.number("JobMaterializeLimit", float("inf")):
+        why = f"it has {plural(queued, 'job')} queued and JobMaterializeLimit is {ad.integer('JobMaterializeLimit')}"
+    elif waiting >= ad.number("JobMaterializeMaxIdle", float("inf")):
+        why = f"{plural(waiting, 'job')} of it wait and JobMaterializeMaxIdle is {ad.integer('JobMaterializeMaxIdle')}"
+    else:
+        why = "it makes jobs in order, within the schedd's limits on queued jobs"
+    release = schedd_command(case, "condor_release", str(case.job.cluster))
+    return Reason(
+        blocked_if(paused or (made and all(job.status is Status.HELD for job in made))),
+        f"The factory of cluster {case.job.cluster} has not made this job yet: {why}.",
+        lambda: [f"The next job to be made is {case.job.cluster}.{ad.integer('JobMaterializeNextProcId')}"],
+        lambda: [
+            Fix("Resume the factory", "user", release)
+            if paused
+            else Fix("Wait for its earlier jobs, or submit with a higher max_materialize or max_idle", "user")
+        ],
+    )
+
+
+@GATE.cause("deferred")
+def deferred(case: Case) -> Reason | None:
+    when, now = case.ad.number("DeferralTime"), case.snapshot.now
+    if when <= now or (case.job.status is Status.IDLE and deferred_until(case.ad) <= now):
+        return None
+
+    def evidence() -> Iterator[str]:
+        yield f"DeferralTime = {date(when)}"
+        yield f"It looks for a slot from {date(deferred_until(case.ad))}, by DeferralPrepTime"
+        if cron := [
+            f"{case.ad.spelling(n)} = {pretty(case.ad[n])}"
+            for n in ("cronminute", "cronhour")
+            if n in case.ad
+        ]:
+            yield f"It runs on a schedule: {listed(cron)}"
+
+    def fixes() -> Iterator[Fix]:
+        if case.job.status is Status.IDLE:
+            yield edit_job(case, "Let it start now", {"DeferralTime": "time()", "DeferralWindow": "86400"})
+
+    summary = f"It asked to start at {date(when)}, in {duration(when - now)}."
+    return Reason(Outlook.WAITING, summary, evidence, fixes)
+
+
+@GATE.cause("cooling-down")
+def cooling_down(case: Case) -> Reason | None:
+    until = case.ad.number("JobCoolDownExpiration")
+    if until <= case.snapshot.now or case.job.status in ACTIVE:
+        return None
+
+    def evidence() -> Iterator[str]:
+        yield f"JobCoolDownExpiration = {date(until)}"
+        if policy := case.point.knobs.text("SYSTEM_ON_VACATE_COOL_DOWN"):
+            yield f"SYSTEM_ON_VACATE_COOL_DOWN = {policy}"
+        if reason := case.ad.text("VacateReason"):
+            yield f"Its last run ended with: {reason}"
+
+    # The schedd looks at the job again only when it sorts its queue, which setting JobPrio forces.
+    edits = {"JobCoolDownExpiration": "0", "JobPrio": str(case.ad.integer("JobPrio") + 1)}
+    return Reason(
+        Outlook.WAITING,
+        f"Its last run was interrupted, so the schedd rests it for {duration(until - case.snapshot.now)} more.",
+        evidence,
+        lambda: [edit_job(case, "End the rest now", edits)],
+    )

@@ -1,0 +1,128 @@
+"""Edits to a job that would let more slots have it."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.mismatch import Term, Terms
+from poolwatch.core.diagnosis.phrases import amounts_of, machines, quoted
+from poolwatch.core.diagnosis.remedies import edit_job
+from poolwatch.core.diagnosis.results import Fix
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.structure import Kind
+from poolwatch.core.matching.table import Table
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.offers import of_slots, slots_where
+from poolwatch.core.pool.expression import Special, Value, literal, quote
+from poolwatch.core.text import listed
+
+# Facts about the job or its owner. To edit one would be a lie, where the schedd allows it at all.
+_NOT_THE_USERS_TO_SET = frozenset(
+    """owner user osuser accountinggroup acctgroup acctgroupuser jobuniverse clusterid procid qdate jobstatus
+    numjobstarts numshadowstarts globaljobid scheduler enteredcurrentstatus imagesize""".split()  # noqa: SIM905
+)
+_CREDENTIALS = ("x509", "authtoken")
+
+
+def ask_for_less(case: Case, among: int = -1) -> Iterator[Fix]:
+    """The largest request that an empty machine would take, then the largest that one has room for now."""
+    terms, offers = Terms.of(case), case.offers
+    rows = among & terms.passing_without(terms.sizes) & ~offers.offline & ~offers.draining
+    rows &= case.slot_clause("MY.Start ?: true", rows).passing or rows
+    seen = []
+    for table, candidates in ((offers.empty, rows), (offers.now, rows & offers.unclaimed)):
+        smaller, fitting = _shrunk(case, table, candidates)
+        if smaller and smaller not in seen:
+            seen.append(smaller)
+            when = "" if table is offers.empty else " with room now"
+            text = f"Ask for {amounts_of(smaller)} or less: {machines(offers, fitting)}{when}"
+            yield edit_job(case, text, {f"Request{name}": str(need) for name, need in smaller.items()})
+
+
+def _shrunk(case: Case, table: Table, rows: int) -> tuple[dict[str, int], int]:
+    needs = case.request.profile.needs
+    rows &= slots_where(table, " && ".join(f"MY.{name} > 0" for name in needs))
+    stock = {name: of_slots(table, f"MY.{name}").order for name in needs}
+    smaller = {}
+    # Settle first what can be had in full, so that as few requests as possible change.
+    for name in sorted(needs, key=lambda name: not rows & stock[name].at_least(needs[name])):
+        largest = stock[name].largest(rows)
+        if largest is None:
+            return {}, 0
+        if largest < needs[name]:
+            # Free disk drifts from one update to the next.
+            smaller[name] = _two_digits(largest * 0.95) if name == "Disk" else int(largest)
+        rows &= stock[name].at_least(smaller.get(name, needs[name]))
+    return smaller, rows
+
+
+def _two_digits(value: float) -> int:
+    unit: int = 10 ** max(0, int(math.log10(max(1, value))) - 1)
+    return max(1, int(value // unit) * unit)
+
+
+def drop(case: Case, dropped: Iterable[Term], why: str = "") -> Iterator[Fix]:
+    terms = Terms.of(case)
+    if sources := [*dict.fromkeys(term.source for term in dropped if term.source)]:
+        rows = terms.passing_without(term for term in terms.all if term.source in sources)
+        text = f"Drop {listed(quoted(source, 60) for source in sources)}{why}: {machines(case.offers, rows)}"
+        yield edit_job(case, text, {"Requirements": terms.rewritten(dict.fromkeys(sources, ""))})
+
+
+def rewrite(case: Case, text: str, leaf: Clause, new: str) -> Iterator[Fix]:
+    """Replace a leaf in whichever of the job's attributes holds it."""
+    holder = leaf.via[-1].lower() if leaf.via else "requirements"
+    if leaf.side is Side.JOB and leaf.node.text in case.ad.get(holder, ""):
+        yield edit_job(case, text, {case.ad.spelling(holder): case.ad[holder].replace(leaf.node.text, new)})
+
+
+def values_that_satisfy(case: Case, leaves: Iterable[Clause]) -> Iterator[dict[str, str]]:
+    """For the failing leaves of someone else's policy: all the edits together, then each alone."""
+    edits = dict(edit for leaf in leaves for edit in _satisfying(case, leaf))
+    if len(edits) > 1:
+        yield from ({name: text} for name, text in list(edits.items())[:2])
+    if edits:
+        yield edits
+
+
+def _satisfying(case: Case, leaf: Clause) -> Iterator[tuple[str, str]]:
+    """Try the values that the leaf compares with, and their neighbours, in each attribute of the job."""
+    operands = [leaf.part(part) for part in leaf.node.parts] if leaf.node.kind is Kind.COMPARISON else []
+    for name in filter(lambda name: _is_the_jobs(case, name), leaf.names()):
+        key, spelled = name.node.name, name.node.spelling
+        present = case.ad.value(key)
+        others = [operand.example() for operand in operands if key not in operand.attributes]
+        for value in _candidates(present, others):
+            tried = Clause(
+                leaf.table, leaf.node, leaf.side, leaf.job.with_values({key: quote(value)}), leaf.among
+            )
+            if tried.passing:
+                yield spelled, quote(value)
+                return
+
+
+def _is_the_jobs(case: Case, name: Clause) -> bool:
+    key = name.node.name
+    if key in _NOT_THE_USERS_TO_SET or key.startswith(_CREDENTIALS) or name.node.kind is not Kind.NAME:
+        return False
+    if name.node.scope:
+        return name.side.of(name.node.scope) is Side.JOB
+    return name.table.column(key).missing
+
+
+def _candidates(present: Value, others: list[Value]) -> Iterator[Value]:
+    if isinstance(present, str) and isinstance(unquoted := literal(present), int | float):
+        yield unquoted
+    for other in others:
+        if isinstance(other, Special):
+            continue
+        yield other
+        if isinstance(other, int | float) and not isinstance(other, bool):
+            yield from (other - 1, other + 1)
+    yield from (True, False)
+
+
+def set_values(case: Case, leaves: Iterable[Clause]) -> Iterator[Fix]:
+    for edits in values_that_satisfy(case, leaves):
+        text = listed((f"{name} = {value}" for name, value in edits.items()), 4)
+        yield edit_job(case, f"Set {text} in the job, if that is true of it", edits)

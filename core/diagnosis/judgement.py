@@ -1,0 +1,148 @@
+"""Weigh what the gates and the routes say of one job, into a verdict or a whole answer."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from poolwatch.core.diagnosis import routing
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Obstacle
+from poolwatch.core.diagnosis.cycles import hint
+from poolwatch.core.diagnosis.examination import obstacles, unchecked
+from poolwatch.core.diagnosis.finding_jobs import Found
+from poolwatch.core.diagnosis.gate import Examined
+from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
+from poolwatch.core.diagnosis.verification import verified
+from poolwatch.core.negotiation.forecast import Forecast
+from poolwatch.core.negotiation.requests import needs_a_slot
+from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.text import date, duration
+
+_URGENCY = list(Outlook)
+_SIZES = ("request-too-large", "request-grew")
+
+
+class _Head(NamedTuple):
+    verdict: Verdict
+    source: Obstacle | Finding
+
+
+class Judgement:
+    def __init__(self, snapshot: Snapshot, forecasts: list[Forecast], found: Found) -> None:
+        self.found = found
+        self.routed: Examined | None = routing.examine(snapshot, found.own)
+        # Idle jobs are in the replay as sets. For the rest, it is their own hold reason or host that tells.
+        job = found.like if found.like.status is Status.IDLE else found.own
+        cases = [Case(snapshot, forecast, job, place=found.place, job_id=found.id) for forecast in forecasts]
+        self.local = not (self.routed and self.routed.final)
+        """Whether the pool's own gates have a say."""
+        examined = [(case, obstacles(case) if self.local and not case.problem else []) for case in cases]
+        self.case, self.obstacles = min(examined, key=lambda each: _how_stuck(each[1]))
+
+    @cached_property
+    def _heads(self) -> list[_Head]:
+        own = [
+            _Head(Verdict(each.cause, each.reason.outlook, each.reason.summary), each)
+            for each in self.obstacles
+        ]
+        if not self.routed or not self.routed.findings:
+            return own
+        routed = [
+            _Head(Verdict(each.cause, each.outlook, each.summary), each) for each in self.routed.findings
+        ]
+        hopeless = bool(own) and own[0].verdict.outlook is Outlook.BLOCKED and own[0].verdict.cause != "held"
+        if not own or (
+            hopeless
+            and (routed[0].verdict.outlook is not Outlook.BLOCKED or own[0].verdict.cause not in _SIZES)
+        ):
+            return routed + own
+        return own + routed
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if not self._heads:
+            if self.found.like.status is Status.IDLE:
+                problem = next(iter(self.unchecked), "the gates of its universe")
+                return Verdict("", Outlook.UNKNOWN, f"No cause can be named. Not checked: {problem}.")
+            return Verdict("", Outlook.NOT_IDLE, _where_it_is(self.found.own, self.case.snapshot.now))
+        first = self._heads[0]
+        # The pool's slots and a route are two ways to run: a block on one is no block on the other.
+        same_way = [head.verdict for head in self._heads if type(head.source) is type(first.source)]
+        worst = min(same_way, key=lambda verdict: _URGENCY.index(verdict.outlook))
+        if worst.outlook is first.verdict.outlook or worst.outlook is not Outlook.BLOCKED:
+            return first.verdict
+        return Verdict(
+            first.verdict.cause, worst.outlook, f"{first.verdict.summary} Behind that: {worst.summary}"
+        )
+
+    @property
+    def room(self) -> int:
+        """The slots that it could use as they are."""
+        waiting = self.local and self.case.job.status is Status.IDLE and needs_a_slot(self.case.job)
+        return self.case.free if waiting else 0
+
+    @cached_property
+    def unchecked(self) -> tuple[str, ...]:
+        own = [self.case.problem] if self.case.problem else unchecked(self.case) if self.local else ()
+        return tuple(dict.fromkeys([*own, *(self.routed.unchecked if self.routed else ())]))
+
+    def _findings(self) -> Iterator[Finding]:
+        for head in self._heads:
+            if isinstance(head.source, Finding):
+                yield head.source
+                continue
+            reason, first = head.source.reason, head is self._heads[0]
+            fixes = [verified(self.case, fix, all_checked=not self.unchecked) for fix in reason.fixes()]
+            fixes.sort(key=lambda fix: not fix.verified)
+            evidence = (*reason.evidence(), *(self._context() if first else ()))
+            yield Finding(head.verdict.cause, reason.outlook, reason.summary, evidence, tuple(fixes))
+
+    def _context(self) -> Iterator[str]:
+        ad = self.case.ad
+        if "dagmanjobid" in ad:
+            yield f"It is node {ad.text('DAGNodeName')} of the DAG that job {ad.integer('DAGManJobId')}.0 runs"
+        if self.case.job.status is Status.IDLE:
+            yield from hint(self.case)
+
+    def answer(self) -> Answer:
+        job, now = self.found.own, self.case.snapshot.now
+        return Answer(
+            job=self.found.id,
+            schedd=job.schedd,
+            submitter=job.submitter,
+            status=job.status.name.lower() if "procid" in job.ad else "not made yet",
+            waited=max(0, round(now - job.ad.number("EnteredCurrentStatus", now))),
+            count=job.count,
+            outlook=self.verdict.outlook,
+            summary=self.verdict.summary,
+            findings=tuple(self._findings()),
+            unchecked=self.unchecked,
+        )
+
+
+def _how_stuck(found: list[Obstacle]) -> tuple[bool, int]:
+    """Of several negotiators, the one that comes nearest to starting a job speaks for it."""
+    ignored = any(each.cause in ("negotiator-constraint", "negotiator-down") for each in found)
+    return ignored, -min((_URGENCY.index(each.reason.outlook) for each in found), default=0)
+
+
+def _where_it_is(job: JobSet, now: float) -> str:
+    ad = job.ad
+    when = date(ad.number("CompletionDate") or ad.number("EnteredCurrentStatus"))
+    match job.status:
+        case Status.COMPLETED:
+            signalled = ad.flag("ExitBySignal")
+            how = f"signal {ad.integer('ExitSignal')}" if signalled else f"exit code {ad.integer('ExitCode')}"
+            return f"It finished at {when}, with {how}."
+        case Status.REMOVED:
+            return f"It was removed at {when}: {ad.text('RemoveReason', 'no reason was given')}"
+        case Status.UNKNOWN:
+            return f"Its JobStatus, {ad.expression('JobStatus') or 'undefined'}, is none that HTCondor uses."
+    doing = {Status.SUSPENDED: "been suspended", Status.TRANSFERRING: "been sending its output"}.get(
+        job.status, "run"
+    )
+    host = f" on {ad.text('RemoteHost')}" if "remotehost" in ad else ""
+    return (
+        f"It is not idle: it has {doing}{host} for {duration(now - ad.number('EnteredCurrentStatus', now))}."
+    )

@@ -1,0 +1,91 @@
+"""Phrases that many findings share."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.offers import Offers
+from poolwatch.core.pool.expression import pretty
+from poolwatch.core.report import Link
+from poolwatch.core.text import listed, number, plural, shortened, size
+
+
+def person(submitter: str) -> str:
+    return submitter.rpartition("@")[0] or submitter
+
+
+def amount(resource: str, value: float) -> str:
+    """4 cores, 65,536 MB of memory or 1.5 TB of disk."""
+    match resource.lower():
+        case "cpus":
+            return plural(value, "core")
+        case "memory":
+            return f"{number(value)} MB of memory"
+        case "disk":
+            return f"{size(value / 1024)} of disk"
+        case "gpus":
+            return plural(value, "GPU")
+    return f"{number(value)} {resource}"
+
+
+def bare_amount(resource: str, value: float) -> str:
+    return amount(resource, value).partition(" of ")[0]
+
+
+def amounts_of(needs: Mapping[str, float]) -> str:
+    return listed((amount(*need) for need in needs.items()), 6)
+
+
+def machines(offers: Offers, rows: int) -> str:
+    return plural(offers.count_machines(rows), "machine")
+
+
+def the_machines(offers: Offers, rows: int) -> str:
+    """The subject of a sentence: the one machine by name, or `all 3 machines`."""
+    count = offers.count_machines(rows)
+    return f"the one machine ({offers.machines(rows)[0]})" if count == 1 else f"all {number(count)} machines"
+
+
+def verb(offers: Offers, rows: int, one: str, many: str) -> str:
+    return one if offers.count_machines(rows) == 1 else many
+
+
+def machine_link(offers: Offers, rows: int) -> Link | None:
+    return Link("machines", offers.machines(rows)) if rows else None
+
+
+def holders(offers: Offers, claims: int) -> str:
+    """bob (12 slots) and ann (1 slot)."""
+    counts = Counter({name: (rows & claims).bit_count() for name, rows in offers.by_holder.items()})
+    return listed(f"{person(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
+
+
+def quoted(clause: Clause | str, width: int = 80) -> str:
+    return shortened(pretty(clause) if isinstance(clause, str) else clause.text, width)
+
+
+def path_to(leaf: Clause, width: int = 160) -> str:
+    """A leaf, after the attributes that led to it."""
+    names = (
+        "START" if name.lower() == "start" else name for name in leaf.via if name.lower() != "requirements"
+    )
+    return " › ".join([*names, quoted(leaf, width)])
+
+
+def traced(leaf: Clause) -> str:
+    """With the values on each side."""
+    return f"{path_to(leaf)}: {facts}" if (facts := leaf.facts()) else path_to(leaf)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def most_common(clauses: Iterable[Clause]) -> list[Clause]:
+    """Each text once, on all the rows where it came up, those with the most rows first."""
+    merged: dict[tuple[str, Side], Clause] = {}
+    for clause in clauses:
+        seen = merged.get(key := (clause.node.text, clause.side))
+        merged[key] = clause.on(clause.among | seen.among) if seen else clause
+    return sorted(merged.values(), key=lambda clause: -clause.among.bit_count())

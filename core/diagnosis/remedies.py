@@ -1,0 +1,75 @@
+"""Fixes before they are verified: a change to replay, and the command or settings that make it for real."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Literal
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.results import Fix, Who
+from poolwatch.core.matching import bits
+from poolwatch.core.pool.changes import Change, EditJob, EditSlots, SetAccount, SetKnob
+from poolwatch.core.pool.expression import pretty
+
+
+def pool_command(case: Case, tool: str, *arguments: str) -> str:
+    collector = case.snapshot.collector.replace(",", " ").split()[0]
+    return shlex.join([tool, "-pool", collector, *arguments])
+
+
+def schedd_command(case: Case, tool: str, *arguments: str) -> str:
+    return pool_command(case, tool, "-name", case.job.schedd, *arguments)
+
+
+def target(case: Case) -> str:
+    """The whole cluster if all its jobs are alike and this is the first, else the one job."""
+    job = case.job
+    alike = len(case.point.queue.by_cluster.get(job.cluster, ())) == 1
+    return str(job.cluster) if alike and job.count > 1 and not case.place else case.id
+
+
+def edit_job(case: Case, text: str, edits: Mapping[str, str], who: Who = "user") -> Fix:
+    pairs = [word for name, expression in edits.items() for word in (name, _bracketed(pretty(expression)))]
+    changes = tuple(EditJob(case.key, name, expression) for name, expression in edits.items())
+    return Fix(text, who, schedd_command(case, "condor_qedit", target(case), *pairs), changes=changes)
+
+
+def _bracketed(expression: str) -> str:
+    """A leading minus would be read as an option."""
+    return f"({expression})" if expression.startswith("-") else expression
+
+
+def setting(value: str) -> str:
+    """An expression as the value of a knob: on one line, and with no macro to expand."""
+    return pretty(value).replace("\n", " ").replace("$", "$(DOLLAR)")
+
+
+def _lines(settings: Mapping[str, str]) -> str:
+    return "\n".join(f"{name} = {setting(value)}".strip() for name, value in settings.items())
+
+
+def set_negotiator(text: str, settings: Mapping[str, str]) -> Fix:
+    changes = tuple(SetKnob(name, value) for name, value in settings.items())
+    return Fix(text, "admin", _lines(settings), daemon="negotiator", changes=changes)
+
+
+def set_schedd(case: Case, text: str, settings: Mapping[str, str]) -> Fix:
+    changes = tuple(SetKnob(name, value, case.job.schedd) for name, value in settings.items())
+    return Fix(text, "admin", _lines(settings), daemon="schedd", changes=changes)
+
+
+def slot_names(case: Case, rows: int) -> tuple[str, ...]:
+    return tuple(case.offers.slots[row].name for row in bits.rows(rows))
+
+
+def edit_slots(case: Case, rows: int, edits: Mapping[str, str]) -> tuple[Change, ...]:
+    return tuple(EditSlots(slot_names(case, rows), name, expression) for name, expression in edits.items())
+
+
+def set_startds(case: Case, text: str, rows: int, lines: str, edits: Mapping[str, str]) -> Fix:
+    """`lines` are the settings that bring about `edits` in the ads of these slots."""
+    return Fix(text, "machine owner", lines, daemon="startd", changes=edit_slots(case, rows, edits))
+
+
+def set_account(case: Case, text: str, field: Literal["factor", "ceiling"], value: int) -> Fix:
+    command = pool_command(case, "condor_userprio", f"-set{field}", case.job.submitter, str(value))
+    return Fix(text, "admin", command, changes=(SetAccount(case.job.submitter, field, value),))

@@ -1,0 +1,55 @@
+"""Try a fix: make its changes, replay, and see whether anything is left in the job's way."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.examination import obstacles
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.negotiation.changing import changed, edited
+from poolwatch.core.negotiation.forecast import Forecast
+from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.changes import Change, EditJob, ReleaseJob
+from poolwatch.core.pool.jobs import JobSet
+from poolwatch.core.text import plural
+
+
+def replayed(forecast: Forecast, changes: Sequence[Change]) -> Forecast:
+    """Many jobs share a fix, so its replay is kept."""
+    return (
+        forecast.remember(tuple(changes), lambda: Forecast(changed(forecast.model, changes)))
+        if changes
+        else forecast
+    )
+
+
+def tried(case: Case, changes: Sequence[Change]) -> Case:
+    """Changes to the job itself alter nothing before its turn, so the replay resumes from there."""
+    own = [each for each in changes if isinstance(each, EditJob | ReleaseJob) and each.job == case.key]
+    forecast = replayed(case.forecast, [each for each in changes if each not in own])
+    job = case.job
+    if own and case.id != job.id:
+        job = JobSet(job.schedd, job.ad.overlaid(Ad.of_expressions({"ProcId": case.id.partition(".")[2]})))
+    return Case(
+        case.snapshot, forecast, edited(job, own), place=0 if own else case.place, job_id=case.id, origin=case
+    )
+
+
+def verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
+    if not fix.changes:
+        return fix
+    try:
+        after = tried(case, fix.changes)
+        left = obstacles(after)
+    except PoolwatchError as error:
+        return replace(fix, effect=f"not replayed: {error}")
+    if not left or left[0].reason.outlook is not Outlook.STARTING:
+        return replace(fix, effect=f"replayed: then {left[0].cause}" if left else "")
+    if not all_checked:
+        return replace(fix, effect="starts, as far as could be checked")
+    count = after.forecast.started(after.request) if after.job is case.job and after.start else 0
+    return replace(
+        fix, verified=True, effect=f"{plural(count, 'job')} start" if count > 1 else "the job starts"
+    )

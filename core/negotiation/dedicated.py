@@ -1,0 +1,122 @@
+"""The dedicated scheduler's view of a parallel job: its slots, the nodes needed, and the queue ahead."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from poolwatch.core.matching import bits
+from poolwatch.core.matching.evaluation import holds
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.table import Table
+from poolwatch.core.negotiation.model import Model
+from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
+from poolwatch.core.negotiation.requests import Request
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.jobs import JobSet, Status, Universe
+
+
+@dataclass(frozen=True, eq=False)
+class Dedicated:
+    model: Model
+    request: Request
+
+    @cached_property
+    def name(self) -> str:
+        return self.request.job.ad.text("Scheduler") or f"DedicatedScheduler@{self.request.job.schedd}"
+
+    @cached_property
+    def slots(self) -> int:
+        """Those that name it."""
+        return slots_where(self.model.offers.now, f"MY.DedicatedScheduler == {quote(self.name)}")
+
+    @cached_property
+    def needed(self) -> int:
+        """Over all the procs of the cluster, which start together or not at all."""
+        job = self.request.job
+        others = self.model.points[job.schedd].queue.by_cluster.get(job.cluster, [])
+        procs = [job, *(other for other in others if other.id != job.id)]
+        return sum(proc.count * proc.ad.integer("MaxHosts", 1) for proc in procs)
+
+    def nodes(self, table: Table, rows: int) -> int:
+        """How many of the job's nodes these rows of `now` or `empty` hold at once."""
+        offers, needs = self.model.offers, self.request.profile.needs
+
+        def held_by(row: int) -> int:
+            whole = int(min(amounts(table, name)[row] // need for name, need in needs.items()))
+            return max(1, whole) if offers.partitionable >> row & 1 else 1
+
+        if not self.request.job.ad.flag("WantParallelSchedulingGroups"):
+            return sum(map(held_by, bits.rows(rows)))
+        groups = of_slots(table, "MY.ParallelSchedulingGroup")
+        each = (
+            rows & members
+            for name, members in zip(groups.values, groups.partition.members, strict=True)
+            if name
+        )
+        return max((sum(map(held_by, bits.rows(members))) for members in each), default=0)
+
+    @cached_property
+    def counted(self) -> int:
+        """The slots that the scheduler believes it can use: it tests the job's Requirements, never START."""
+        return self.slots & self.model.fit(self.request).suited(self.model.offers.empty)
+
+    @cached_property
+    def willing(self) -> int:
+        offers = self.model.offers
+        return self.slots & self.model.fit(self.request).empty & ~offers.offline & ~offers.draining
+
+    @cached_property
+    def _claims(self) -> int:
+        return self.model.offers.claims_on(self.willing)
+
+    @cached_property
+    def waiting_claims(self) -> int:
+        """Claimed and idle: it holds these until it has enough."""
+        return self._claims & slots_where(self.model.offers.held, 'MY.Activity == "Idle"')
+
+    @cached_property
+    def parallel_claims(self) -> int:
+        running = slots_where(self.model.offers.held, f"MY.JobUniverse == {Universe.PARALLEL}")
+        return self._claims & running & ~self.waiting_claims
+
+    @cached_property
+    def serial_claims(self) -> int:
+        return self._claims & ~self.waiting_claims & ~self.parallel_claims
+
+    @cached_property
+    def outranked_claims(self) -> int:
+        """Serial jobs that RANK evicts for it. It never asks for a part of a partitionable slot."""
+        offers = self.model.offers
+        higher = holds(offers.held, "MY.Rank > MY.CurrentRank", Side.SLOT, self.model.subject(self.request))
+        return self.serial_claims & higher & ~offers.carved if self.model.policy.preempts else 0
+
+    @cached_property
+    def free_nodes(self) -> int:
+        offers = self.model.offers
+        return self.nodes(offers.now, self.willing & offers.unclaimed & self.model.fit(self.request).now)
+
+    @cached_property
+    def within_reach(self) -> int:
+        """The nodes that it has, or can have in the next cycles."""
+        evictable = self.outranked_claims & ~self.model.offers.retiring
+        return self.waiting_claims.bit_count() + self.free_nodes + evictable.bit_count()
+
+    @cached_property
+    def ahead(self) -> list["Dedicated"]:
+        """The earlier parallel clusters that it believes could run one day, and so waits for."""
+        job = self.request.job
+        earlier = {
+            other.job.cluster: other
+            for other in sorted(self._idle(self.model.requests), key=lambda each: each.order, reverse=True)
+            if other.order < self.request.order and other.job.cluster != job.cluster
+        }
+        views = [Dedicated(self.model, other) for other in reversed(earlier.values())]
+        return [view for view in views if view.needed <= view.nodes(self.model.offers.empty, view.counted)]
+
+    def _idle(self, jobs: Iterable[JobSet]) -> list[Request]:
+        wanted = (self.request.job.schedd, Universe.PARALLEL, Status.IDLE)
+        return [self.model.requests[job] for job in jobs if (job.schedd, job.universe, job.status) == wanted]
+
+    @property
+    def in_order(self) -> bool:
+        return self.model.points[self.request.job.schedd].knobs.flag("DEDICATED_SCHEDULER_USE_FIFO", True)
