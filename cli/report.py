@@ -126,7 +126,8 @@ def _line(line: Line, label_width: int) -> Iterator[str]:
     if len(label) > _WIDEST_LABEL + 2:
         label, text = "", f"{line.label}  {text}"
     bar = f"{bar_text(line.bar)} " if line.bar else ""
-    for part in wrapped(text, f"  {indent}{MARKS[line.mark]} {label}{bar}", _MARK_TONES[line.mark]):
+    mark = "" if line.heading and line.mark is Mark.NONE else f"{MARKS[line.mark]} "
+    for part in wrapped(text, f"  {indent}{mark}{label}{bar}", _MARK_TONES[line.mark]):
         yield paint(part, bold=line.heading)
 
 

@@ -10,8 +10,8 @@ from poolwatch.cli.options import Callback, checked_by, job_argument, json_optio
 from poolwatch.cli.output import show_json, show_lines
 from poolwatch.cli.report import section_lines, wrapped
 from poolwatch.core.diagnosis import what_if as replay
+from poolwatch.core.diagnosis.finding_jobs import find
 from poolwatch.core.diagnosis.results import Comparison
-from poolwatch.core.diagnosis.why import locate
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.selection import is_submitter
 from poolwatch.core.negotiation import standings
@@ -68,7 +68,7 @@ def what_if(options: Options, job: str | None, as_json: bool, **given: tuple[str
         raise click.UsageError("--edit needs a JOB.")
 
     def compare(snapshot: Snapshot) -> Comparison:
-        key = _one_job(snapshot, job) if job else ""
+        key = find(snapshot, job).key if job else ""
         changes: list[Change] = [EditJob(key, *_edit(text)) for text in given["edit"]]
         changes += [SetKnob(*_halves(text)) for text in given["knob"]]
         for field in ("factor", "ceiling", "floor"):
@@ -83,16 +83,10 @@ def what_if(options: Options, job: str | None, as_json: bool, **given: tuple[str
         show_lines([*wrapped(comparison.summary, ""), *section_lines(comparison.sections)])
 
 
-def _one_job(snapshot: Snapshot, job: str) -> str:
-    return _only(locate(snapshot, job), f"job {job}")
-
-
 def _one_submitter(snapshot: Snapshot, name: str) -> str:
-    names = [standing.name for standing in standings.submitters(snapshot)]
-    return _only([full for full in names if is_submitter(name, full)], f"submitter {name}")
-
-
-def _only(found: list[str], sought: str) -> str:
-    if len(found) != 1:
-        raise PoolwatchError(f"{sought} may be {listed(found, 8)}" if found else f"the pool has no {sought}")
+    found = [each.name for each in standings.submitters(snapshot) if is_submitter(name, each.name)]
+    if not found:
+        raise PoolwatchError(f"the pool has no submitter {name}")
+    if len(found) > 1:
+        raise PoolwatchError(f"{name} may be {listed(found, 8)}: give the whole name")
     return found[0]

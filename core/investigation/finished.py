@@ -1,5 +1,6 @@
 """The jobs that left each queue most recently."""
 
+from poolwatch.core.investigation.history import MOST_JOBS, History
 from poolwatch.core.investigation.lookup import find_job
 from poolwatch.core.investigation.timeline import ending
 from poolwatch.core.listings.columns import age_column, schedd_column, submitter_column
@@ -8,34 +9,10 @@ from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Scope, Target, Tone
 from poolwatch.core.listings.selection import is_submitter, schedds_in, status_word
-from poolwatch.core.pool.ad import Ad, from_classads
-from poolwatch.core.pool.census import without_secrets
-from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import canonical, quote
 from poolwatch.core.pool.jobs import JobSet, Status
-from poolwatch.core.pool.query import Query, names
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import duration, size
-
-MOST_JOBS = 200
-"""From each schedd."""
-
-_PROJECTION = names("""ClusterId ProcId Owner User AccountingGroup JobBatchName DAGManJobId JobStatus
-    EnteredCurrentStatus ExitCode ExitBySignal ExitSignal RemoveReason RemoteWallClockTime RequestMemory
-    MemoryUsage ResidentSetSize LastRemoteHost""")
-
-
-class History(Query, frozen=True):
-    schedd: Daemon
-    constraint: str
-
-    @property
-    def key(self) -> str:
-        return f"history|{self.schedd.name}|{self.constraint}"
-
-    def fetch(self) -> list[Ad]:
-        found = self.schedd.schedd().history(self.constraint, list(_PROJECTION), match=MOST_JOBS)
-        return without_secrets(from_classads(found))
 
 
 def finished(snapshot: Snapshot, scope: Scope) -> Listing[JobSet]:
@@ -73,7 +50,7 @@ def finished(snapshot: Snapshot, scope: Scope) -> Listing[JobSet]:
         rows,
         id=lambda job: job.key,
         target=lambda job: Target("timeline", Scope(keys=(job.key,)), job.id),
-        ad=lambda job: dict((job if snapshot.recorded else find_job(snapshot, job.key)).ad.spelled()),
+        ad=lambda job: dict(find_job(snapshot, job.key).ad.spelled()),
         stale=lambda job: readings[job.schedd].stale,
         notes=notes + not_kept(snapshot, scope, (job.ad for job in every)),
         read_at=oldest(readings.values()),

@@ -3,22 +3,13 @@
 from msgspec import Struct
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.ad import Ad, from_classads
+from poolwatch.core.investigation.history import History, WholeEndedJob
+from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.census import WholeJob
 from poolwatch.core.pool.daemons import Daemon, find_schedd, schedds
 from poolwatch.core.pool.jobs import JobId, job_or_cluster
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import listed
-
-
-class WholeEndedJob(WholeJob, frozen=True):
-    @property
-    def key(self) -> str:
-        return f"ended {super().key}"
-
-    def fetch(self) -> list[Ad]:
-        constraint = f"ClusterId == {self.cluster} && ProcId == {self.proc}"
-        return from_classads(self.schedd.schedd().history(constraint, [], match=1))
 
 
 class FoundJob(Struct, frozen=True):
@@ -39,7 +30,7 @@ def find_job(snapshot: Snapshot, job: str) -> FoundJob:
         keys = (f"{each.schedd.name}#{each.id}" for each in found)
         raise PoolwatchError(f"several schedds have a job {cluster}.{proc}; name one of {listed(keys, 8)}")
     if not found:
-        place = "the capture's queues" if snapshot.recorded else "any queue or history that could be read"
+        place = "the capture" if snapshot.recorded else "any queue or history that could be read"
         raise PoolwatchError("; ".join([f"job {cluster}.{proc} is not in {place}", *problems]))
     return found[0]
 
@@ -64,8 +55,15 @@ def _in_pool(snapshot: Snapshot, asked: list[Daemon], cluster: int, proc: int) -
 
 def _in_capture(snapshot: Snapshot, asked: list[Daemon], cluster: int, proc: int) -> _Search:
     """Only what is known of this very job, since the rest of a set's ad describes its first."""
-    return {
+    queued = {
         schedd: job.like.ad.only(["qdate", "owner"]).overlaid(job.own)
         for schedd in asked
         for job in job_or_cluster(snapshot, schedd, cluster, proc).jobs
-    }, []
+    }
+    ended = (
+        (schedd, ad)
+        for schedd in asked
+        for ad in snapshot.read(History(schedd)).ads
+        if (ad.integer("ClusterId"), ad.integer("ProcId")) == (cluster, proc)
+    )
+    return queued or dict(ended), []

@@ -201,7 +201,7 @@ def test_read_access_is_enough(run, command):
 
 def test_what_if_replays_a_change(run):
     comparison = run("what-if", "localhost#1.4", "--knob", "GROUP_QUOTA_zoology.newts=4", "--json").json
-    assert re.search(r"\b2 (more )?jobs", comparison["summary"])
+    assert "2 jobs would start (now 0)" in comparison["summary"]
 
 
 def test_several_pools_are_listed_together_and_one_that_fails_is_named(run, lab, user_file, closed_port):

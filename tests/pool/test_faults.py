@@ -111,7 +111,7 @@ def test_without_the_negotiator_the_answer_stands_and_says_so(lab, pool):
     until(pool, lambda found: not doubts_negotiator(found), answer)
     with lab.frozen("master"):
         lab.signal("negotiator", signal.SIGKILL)
-        assert "request-exceeds-slots" in [f.cause for f in until(pool, doubts_negotiator, answer).findings]
+        assert "request-too-large" in [f.cause for f in until(pool, doubts_negotiator, answer).findings]
     until(pool, lambda found: not doubts_negotiator(found), answer)
 
 
