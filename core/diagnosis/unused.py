@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 
+from poolwatch.core.diagnosis.gates.machines import Refusals
 from poolwatch.core.diagnosis.phrases import amounts_of, machine_link, machines, most_common, person, quoted
 from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.diagnosis.why import prepare, verdicts_and_room
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.matching import bits
-from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.reach import NO_JOB, Side
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import amounts, slots_where
@@ -36,8 +37,7 @@ def _reasons(snapshot: Snapshot) -> Iterator[tuple[int, str, Mark]]:
     offers, now = model.offers, model.offers.now
     yield offers.offline, "are asleep or switched off", Mark.NONE
     yield offers.draining, "are being drained", Mark.NONE
-    closed = 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined || MY.Start =?= false'
-    yield slots_where(now, closed), "are on machines that refuse every job", Mark.FAIL
+    yield Refusals(offers, NO_JOB, now.everything).of_all, "are on machines that refuse every job", Mark.FAIL
     ignored = now.everything
     for forecast in forecasts:
         ignored &= ~forecast.model.supply.visible

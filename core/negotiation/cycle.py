@@ -117,7 +117,7 @@ class Cycle:
         capped_by = tightest if rooms[tightest] <= max(0, limit - usage) else None
         return Grant(group, allocation, usage, min(limit - usage, rooms[tightest]) + usage, capped_by)
 
-    def _sort_key(self, group: Group, allocation: float, usage: float) -> tuple[bool, float]:
+    def _sort_key(self, group: Group, allocation: float, usage: float) -> tuple[bool, float, int]:
         policy = self._model.policy
         ad = Ad.of(
             AccountingGroup=group.name,
@@ -127,4 +127,4 @@ class Cycle:
         )
         key = evaluate(policy.group_order, ad)
         last = policy.tree.autoregroup and group.parent is None
-        return last, key if isinstance(key, int | float) else math.inf
+        return last, key if isinstance(key, int | float) else math.inf, len(group.path)

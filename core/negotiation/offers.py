@@ -1,5 +1,6 @@
 """The pool's slots as three tables: as they are, as they would be when empty, and the claims on them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from poolwatch.core.pool.expression import Value, literal
 from poolwatch.core.pool.slots import Slot
 
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+USUAL_REQUIREMENTS = "Start && (WithinResourceLimits ?: true)"
 _HOLDER = ("preemptingaccountinggroup", "preemptinguser", "accountinggroup", "remoteuser")
 _OF_EVERY_DYNAMIC_SLOT = {"partitionableslot": "false", "dynamicslot": "true", "slottype": '"Dynamic"'}
 
@@ -184,12 +186,22 @@ class Offers:
                     for row in bits.rows(self.partitionable & present.where(bool))
                 }
             )
+        if name == "start" and (withheld := self._shut & present.where(lambda text: text is None)):
+            # Their START is withheld too. Were it taken for true, a pool's one draining machine would
+            # seem to want every job that the others refuse.
+            usual = Counter(filter(None, present.by_row())).most_common(1) or [("true", 0)]
+            return present.changed(dict.fromkeys(bits.rows(withheld), usual[0][0]))
         if name == "requirements":
-            # A slot that is changing hands or draining advertises a plain false in place of its policy.
-            passing = 'MY.State == "Matched" || MY.State == "Preempting" || MY.State == "Claimed"'
-            shut = present.equal_to("false") & (slots_where(self.now, passing) | self.draining)
-            return present.changed({row: _policy(self.slots[row].own) for row in bits.rows(shut)})
+            return present.changed(dict.fromkeys(bits.rows(self._shut), USUAL_REQUIREMENTS))
         return present
+
+    @cached_property
+    def _shut(self) -> int:
+        """A slot that is changing hands or draining advertises a plain false in place of its policy."""
+        passing = 'MY.State == "Matched" || MY.State == "Preempting" || MY.State == "Claimed"'
+        return self.now.column("requirements").equal_to("false") & (
+            slots_where(self.now, passing) | self.draining
+        )
 
     def _held_column(self, name: str) -> Column:
         if name == "remoteowner":
@@ -238,10 +250,6 @@ def _cards(*ads: Mapping[str, str]) -> str:
     for every card in the pool would cost the square of their number."""
     listed = ((ad, item) for ad in ads for item in split_list(ad.get("availablegpus", "").strip("{} ")))
     return "{ " + ",".join(ad.get(item.lower(), item) for ad, item in listed) + " }"
-
-
-def _policy(ad: Ad) -> str:
-    return " && ".join(name for name in ("Start", "WithinResourceLimits") if name.lower() in ad) or "true"
 
 
 @dataclass(frozen=True, eq=False)

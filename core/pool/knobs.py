@@ -26,7 +26,7 @@ _WANTED = {
         | DEDICATED_SCHEDULER_USE_FIFO | SCHEDD_PREEMPTION_.* | (ALLOW|DENY)_NEGOTIATOR(_SCHEDD)?
         | MAX_CONCURRENT_(UP|DOWN)LOADS.* | ACCOUNTING_DOMAIN | UNUSED_CLAIM_TIMEOUT | DAEMON_LIST
         | START_(LOCAL|SCHEDULER)_UNIVERSE""",
-    "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS",
+    "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START",
 }
 # A transform may set a job's environment or arguments, which must not end up in a capture.
 _BEARS_ON_MATCHING = re.compile(r"^.*\b(requirements|request\w+)\b.*$", re.IGNORECASE | re.MULTILINE)

@@ -64,6 +64,8 @@ def lines(case: Case) -> Iterator[Line]:
 def _policy(case: Case, rows: int) -> Iterator[Clause]:
     """The sizes that a slot tests are among the job's terms already."""
     for clause in case.slot_clause("MY.Requirements", rows).conjuncts():
+        if not clause.via and not clause.failing:
+            continue
         if "withinresourcelimits" not in map(str.lower, clause.via) or (clause.failing and _suited(case)):
             yield clause
 
@@ -89,6 +91,6 @@ def _term(case: Case, term: Term) -> Iterator[Line]:
         now = Clause(
             case.offers.now, term.clause.node, Side.JOB, case.subject, term.passing & case.offers.unclaimed
         )
-        if now.passing != term.passing:
+        if now.failing:
             text = f"holds now on {number(now.passing.bit_count())}: {now.facts() or 'all are claimed'}"
             yield Line(text, depth=1, link=machine_link(case.offers, now.passing))

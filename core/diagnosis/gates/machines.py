@@ -19,10 +19,12 @@ from poolwatch.core.diagnosis.phrases import (
 from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
-from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.tracing import Clause, describe
-from poolwatch.core.negotiation.offers import Offers, of_slots, slots_where
+from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots, slots_where
+from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import quote, references
+from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot, SlotAds, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.text import date, duration, listed
@@ -85,7 +87,8 @@ def no_slots(case: Case) -> Reason | None:
 @GATE.cause("draining")
 def draining(case: Case) -> Reason | None:
     offers = case.offers
-    rows = offers.draining & ~offers.offline & (case.able or Terms.of(case).passing & _refusals(case).of_all)
+    suited = case.able or Terms.of(case).passing
+    rows = offers.draining & ~offers.offline & (0 if suited & ~offers.draining and not case.able else suited)
     if not rows:
         return None
     why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
@@ -101,14 +104,21 @@ def draining(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         machine = offers.machines(rows)[0]
-        own = offers.draining & offers.rows_of(machine)
+        own = rows & offers.rows_of(machine)
+        start = knobs(case.snapshot, "startd", Daemon.of(offers.slots[bits.first(own)].own)).text("START")
         edits = {
             "Draining": "false",
             "State": '"Unclaimed"',
-            "Requirements": "Start && (WithinResourceLimits ?: true)",
+            "Start": start,
+            "Requirements": USUAL_REQUIREMENTS,
         }
-        command = pool_command(case, "condor_drain", "-cancel", machine)
-        yield Fix(f"Cancel the drain of {machine}", "admin", command, changes=edit_slots(case, own, edits))
+        changes = edit_slots(case, own, edits) if start else ()
+        yield Fix(
+            f"Cancel the drain of {machine}",
+            "admin",
+            pool_command(case, "condor_drain", "-cancel", machine),
+            changes=changes,
+        )
 
     subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
     summary = f"{subject} being drained{f' ({why})' if why else ''}."
@@ -122,28 +132,22 @@ def asleep(case: Case) -> Reason | None:
 
 
 class Refusals:
-    """The slots that suit the job and refuse it, by whether the refusal has to do with the job."""
+    """Why some slots refuse a job, and whether that has to do with the job."""
 
-    def __init__(self, case: Case) -> None:
-        self._offers = case.offers
-        self.rows = Terms.of(case).passing & ~case.able
-        self._failing = [
-            clause.on(clause.failing) for clause in case.slot_clause("MY.Requirements", self.rows).conjuncts()
-        ]
+    def __init__(self, offers: Offers, job: Subject, rows: int) -> None:
+        self._offers = offers
+        self.rows = rows
+        policy = Clause.of(offers.empty, "MY.Requirements", Side.SLOT, job, rows)
+        self._failing = [clause.on(clause.failing) for clause in policy.conjuncts() if clause.failing]
 
     @cached_property
     def of_all(self) -> int:
         """Those that refuse every job."""
-        rows = self.rows & slots_where(
-            self._offers.now, 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
-        )
-        personal = 0
+        closed = 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
+        rows = self.rows & slots_where(self._offers.now, closed)
         for clause in self._failing:
-            if _reads_the_job(clause):
-                personal |= clause.among
-            else:
-                rows |= clause.among
-        return rows | (self.rows & ~personal)
+            rows |= 0 if _reads_the_job(clause) else clause.among
+        return rows
 
     def leaves(self, rows: int) -> list[Clause]:
         return most_common(
@@ -164,7 +168,10 @@ def _reads_the_job(clause: Clause) -> bool:
 
 
 def _refusals(case: Case) -> Refusals:
-    return case.offers.empty.remember((Refusals, case.subject), lambda: Refusals(case))
+    offers, job = case.offers, case.subject
+    return offers.empty.remember(
+        (Refusals, job), lambda: Refusals(offers, job, Terms.of(case).passing & ~case.able)
+    )
 
 
 def _refusing(case: Case, every_job: bool) -> int:

@@ -1,0 +1,1 @@
+"""The replay against the real negotiator, on seeded random pools."""
