@@ -37,7 +37,7 @@ def _starting(bench: Bench) -> Results:
     for name, key, sign in (
         ("jobs on screen", "2", "batches: "),
         ("the Overview's totals", "", "Running"),
-        ("the Overview's causes", "", "will (not )?start"),
+        ("the Overview's causes", "", "stuck until|queueing"),
     ):
         times = []
         for _ in range(bench.repeats):

@@ -46,13 +46,14 @@ class Headline(Widget):
 class Notes(Static):
     """What the reader must know to trust the pane. Takes no room when there is nothing."""
 
+    DEFAULT_CLASSES = "empty"
     _notes: Sequence[Note] = ()
 
     def show(self, notes: Sequence[Note]) -> None:
         if notes == self._notes:
             return
         self._notes = notes
-        self.display = bool(notes)
+        self.set_class(not notes, "empty")
         lines = [
             ink(
                 f"{'!' if note.tone in (Tone.WARNING, Tone.BAD) else '·'} {note.text}",

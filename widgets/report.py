@@ -95,7 +95,8 @@ class Report(CursorView):
         self.move_to(next((i for i in onward if self.lines[i].text or self.lines[i].label), self.cursor))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._wrapped)
+        """Leaves room for a dialog's frame, whose own height takes no notice of max-height."""
+        return min(len(self._wrapped), max(1, viewport.height - 5))
 
     def on_resize(self) -> None:
         self._lay_out()
@@ -137,7 +138,7 @@ def _runs(lines: Sequence[Line]) -> list[list[Line]]:
 def _draw(run: list[Line], width: int) -> list[list[Content]]:
     marked = any(line.mark is not Mark.NONE for line in run)
     labels = [2 * line.depth + cell_len(line.label) for line in run if line.label and not line.heading]
-    label_width = min(max(labels, default=0), width * 2 // 5)
+    label_width = min(max(labels, default=0), width // 2)
     return [_wrap(line, marked, label_width, width) for line in run]
 
 

@@ -11,13 +11,13 @@ from textual.app import App
 ROOT = Path(__file__).parents[2]
 
 # Rich's own template loads a font from the web.
-_TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
+_TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg" xml:space="preserve">
 <style>
 .t-matrix {{ font: {char_height}px "DejaVu Sans Mono", Menlo, Consolas, monospace; white-space: pre }}
 {styles}
 </style>
 {chrome}
-<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}
+<g transform="translate({terminal_x}, {terminal_y})"><g shape-rendering="crispEdges">{backgrounds}</g>
 <g class="t-matrix">{matrix}</g></g>
 </svg>
 """
@@ -33,9 +33,7 @@ def picture(app: App[None]) -> str:
     svg = console.export_svg(
         title="poolwatch", theme=app.ansi_theme, code_format=_TEMPLATE, unique_id="t", font_aspect_ratio=0.602
     )
-    return re.sub(r' clip-path="[^"]*"| shape-rendering="crispEdges"', "", svg).replace(
-        '<g transform="translate(9', '<g shape-rendering="crispEdges" transform="translate(9'
-    )
+    return re.sub(r' clip-path="[^"]*"|(?<=") shape-rendering="crispEdges"', "", svg).replace("&#160;", " ")
 
 
 class Album:

@@ -48,7 +48,7 @@ async def test_each_verb_on_one_job(lab_pool: LabPool) -> None:
     async with driving(LIVE) as console:
         await open_batch(console, "single")
         await propose(console, "Hold", "")
-        assert "Hold 1 job?" in console.words and f"localhost#{job}" in console.words
+        assert "Hold 1 job?" in console.words and f"localhost {job}" in console.words
         await console.press("enter")
         assert not console.in_dialog and not read_audit(), "Cancel has the focus"
 
@@ -117,7 +117,7 @@ async def test_all_jobs_with_one_cause_and_then_their_fix(lab_pool: LabPool) -> 
     lab_pool.submit(batch_name="huger", request_memory=99000)
     lab_pool.await_cycles()
     async with driving(LIVE) as console:
-        await console.filter("exceeds")
+        await console.filter("request-too-large")
         await propose(console, "Set the priority", "3")
         await go_ahead(console, "3 of 3 succeeded")
         await console.run(job)

@@ -10,6 +10,7 @@ from textual.color import Color
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.report import Bar
 from poolwatch.themes.palettes import THEMES
+from poolwatch.tui.dialogs.targets import target_lines
 from poolwatch.tui.engine.protocol import Sample
 from poolwatch.tui.errand import errand
 from poolwatch.tui.trend import Trend
@@ -68,3 +69,11 @@ def test_every_word_meets_the_wcag_contrast_on_every_ground(theme) -> None:
         for colour in (*inks, theme.variables["tone-muted"]):
             darker, lighter = sorted(map(luminance, (colour, ground)))
             assert (lighter + 0.05) / (darker + 0.05) >= least, (colour, ground)
+
+
+def test_targets_fold_into_runs_that_leave_out_no_gap() -> None:
+    jobs = ["a#1.2", "a#1.0", "a#1.1", "a#1.4", "a#2.5", "b#1.3"]
+    assert [(line.label, line.text) for line in target_lines(jobs)] == [
+        ("a", "1.0–1.2, 1.4 and 2.5"),
+        ("b", "1.3"),
+    ]

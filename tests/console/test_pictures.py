@@ -98,10 +98,12 @@ async def test_the_answer(album: Album, size: tuple[int, int]) -> None:
         take(album, console, "answer/what-if")
         await console.press("escape", "t")
         take(album, console, "answer/timeline")
-        await open_answer(console, "exceeds")
+        await open_answer(console, "request-too-large")
         take(album, console, "answer/too-large")
-        await console.press("5", "j", "w", "enter")
-        await console.choose("1000")
+        await console.press("5")
+        await console.filter("cms")
+        await console.press("w", "enter")
+        await console.choose("160")
         take(album, console, "answer/what-if-group")
 
 

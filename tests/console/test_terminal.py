@@ -19,7 +19,7 @@ def test_from_the_overview_down_to_the_answer(lab_pool: LabPool) -> None:
     job = lab_pool.submit(request_memory=64000, batch_name="assembly")
     lab_pool.await_cycles()
     with in_terminal(POOLWATCH) as terminal:
-        terminal.expect("BLOCKED", "will not start until someone acts")
+        terminal.expect("BLOCKED", "stuck until someone acts")
         terminal.press("6")
         terminal.expect("schedds: 1")
         for counted in ("submitters: 1", "batches: 1", "jobs: 1", f"assembly › {job}"):

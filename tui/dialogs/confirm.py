@@ -11,13 +11,11 @@ from textual.widgets import Button, Input, Static
 
 from poolwatch.core.actions.actions import Description
 from poolwatch.core.report import Line, Mark
-from poolwatch.core.text import listed
 from poolwatch.tui.dialogs.dialog import Dialog
+from poolwatch.tui.dialogs.targets import target_lines
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
-from poolwatch.widgets.report import Aside, Report
-
-_NAMED_TARGETS = 200
+from poolwatch.widgets.report import Report
 
 
 class Confirm(Dialog[bool]):
@@ -42,7 +40,8 @@ class Confirm(Dialog[bool]):
                 Line(self.description.consequence),
                 *(Line(warning, mark=Mark.UNCHECKED) for warning in self._warnings),
                 Line(""),
-                Aside(listed(self.description.targets, _NAMED_TARGETS)),
+                *target_lines(self.description.targets),
+                Line(""),
             ]
         )
         with Horizontal(classes="buttons"):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.binding import BindingType
 from textual.content import Content
 
@@ -19,20 +20,24 @@ from poolwatch.themes import tones
 from poolwatch.tui import places
 from poolwatch.tui.engine.protocol import RawAd, Subjects
 from poolwatch.tui.panes.details import AdPane
-from poolwatch.tui.panes.fixes import BLANK, fix_at, fix_lines, unchecked_lines
+from poolwatch.tui.panes.fixes import fix_at, fix_lines, shaded, unchecked_lines
 from poolwatch.tui.panes.listings import JOB_VIEWS
-from poolwatch.tui.panes.report import ReportPane
+from poolwatch.tui.panes.report import COPY, NEXT_SECTION, ReportPane
 from poolwatch.tui.panes.what_if import WhatIfPane
 from poolwatch.tui.writing import Writer
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
 
+_ROOM_FOR_NAMES = 130
+
 
 class AnswerPane(ReportPane):
     BINDINGS: ClassVar[list[BindingType]] = [
+        NEXT_SECTION,
         key("w", "what_if", "What if: try a change", "what if"),
         key("f", "apply_fix", "Apply the fix to the job", "apply fix"),
         key("a", "act", "Act on the job", "act"),
+        COPY,
         key("y", "raw_ad", "Show the raw ad", "ad"),
         *JOB_VIEWS,
         key("m", "copy_markdown", "Copy the diagnosis as Markdown"),
@@ -49,13 +54,20 @@ class AnswerPane(ReportPane):
         self.show_sections(
             [
                 Section("Gates", tuple(_first_page(value))),
-                *value.breakdowns,
+                *(Section(each.title, tuple(map(shaded, each.lines))) for each in value.breakdowns),
                 Section("Fixes", tuple(_all_fixes(value))),
             ]
         )
 
     def caption(self) -> Content:
-        return super().caption() or (ink(job_facts(self.answer), tones.MUTED) if self.answer else Content())
+        if not self.answer:
+            return Content()
+        facts = (
+            self.answer
+            if self.size.width >= _ROOM_FOR_NAMES
+            else replace(self.answer, submitter="", schedd="")
+        )
+        return super().caption() or ink(job_facts(facts), tones.MUTED)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "apply_fix" and not self._applicable_fix():
@@ -110,28 +122,20 @@ class AnswerPane(ReportPane):
 
 def _first_page(answer: Answer) -> Iterator[Line]:
     """The gates and the best fix come first, to be on the screen at 80x24."""
-    blocks = [list(answer.gates)]
+    yield from answer.gates or ([] if answer.findings else [Line(answer.summary)])
     for place, finding in enumerate(answer.findings):
-        evidence = [Line(text, depth=1) for text in finding.evidence]
         if place == 0:
-            blocks.append(list(fix_lines(finding.fixes[:1])))
-            blocks.append([Line(finding.cause, label="Cause", heading=True), *evidence])
+            yield from fix_lines(finding.fixes[:1])
+            yield Line(finding.cause, label="Cause", heading=True)
         else:
-            head = Line(finding.cause, label="Behind it", heading=True)
-            blocks.append([head, Line(finding.summary, depth=1), *evidence])
-    yield from _parted(blocks) or [Line(answer.summary)]
+            yield Line(finding.cause, label="Behind it", heading=True)
+            yield Line(finding.summary, depth=1)
+        yield from (Line(text, depth=1) for text in finding.evidence)
     yield from unchecked_lines(answer.unchecked)
 
 
-def _all_fixes(answer: Answer) -> list[Line]:
-    return _parted(
-        [
-            [Line(finding.cause, heading=True), *fix_lines(finding.fixes, depth=1)]
-            for finding in answer.findings
-            if finding.fixes
-        ]
-    )
-
-
-def _parted(blocks: list[list[Line]]) -> list[Line]:
-    return [line for block in blocks if block for line in (BLANK, *block)][1:]
+def _all_fixes(answer: Answer) -> Iterator[Line]:
+    for finding in answer.findings:
+        if finding.fixes:
+            yield Line(finding.cause, heading=True)
+            yield from fix_lines(finding.fixes, depth=1)

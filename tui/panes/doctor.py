@@ -6,7 +6,7 @@ from poolwatch.core.diagnosis.results import Checkup
 from poolwatch.core.listings.page import Tone
 from poolwatch.core.report import Line, Mark, Section
 from poolwatch.core.text import plural
-from poolwatch.tui.panes.fixes import BLANK, fix_lines, unchecked_lines
+from poolwatch.tui.panes.fixes import fix_lines, unchecked_lines
 from poolwatch.tui.panes.report import ReportPane
 from poolwatch.widgets.report import Aside
 
@@ -27,18 +27,15 @@ class DoctorPane(ReportPane):
             )
         else:
             self.headline.show("healthy", Tone.GOOD, "No fault found.")
-        self.show_sections([Section(pool, tuple(_lines(checkup))[1:]) for pool, checkup in value.items()])
+        self.show_sections([Section(pool, tuple(_lines(checkup))) for pool, checkup in value.items()])
 
 
 def _lines(checkup: Checkup) -> Iterator[Line]:
     for fault in checkup.faults:
-        yield BLANK
-        mark = Mark.FAIL if fault.severity == "critical" else Mark.UNCHECKED
-        yield Line(fault.check, label=fault.severity.capitalize(), mark=mark, heading=True)
+        yield Line(fault.check, label=fault.severity.capitalize(), mark=Mark.FAIL, heading=True)
         yield Line(fault.summary, depth=1)
         yield from (Aside(text, depth=1) for text in fault.evidence)
         yield from fix_lines(fault.fixes, depth=1)
     if not checkup.faults:
-        yield BLANK
         yield Line("Nothing that could be read of the policy and the daemons is at fault.", mark=Mark.PASS)
     yield from unchecked_lines(checkup.unchecked)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import astuple
+
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.export.wording import fix_place, fix_proof
 from poolwatch.core.report import Line, Mark
@@ -43,3 +45,18 @@ def fix_at(lines: Sequence[Line], index: int) -> Fix | None:
         if not isinstance(line, Aside | Command):
             break
     return None
+
+
+def spaced(lines: Iterable[Line]) -> tuple[Line, ...]:
+    """With a blank line above each heading but the first."""
+    found: list[Line] = []
+    for line in lines:
+        if line.heading and not line.depth and found and found[-1] != BLANK:
+            found.append(BLANK)
+        found.append(line)
+    return tuple(found)
+
+
+def shaded(line: Line) -> Line:
+    """In a breakdown, the lines that only give the figures behind another recede."""
+    return Aside(*astuple(line)) if line.depth and not line.label and line.mark is Mark.NONE else line

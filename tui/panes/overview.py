@@ -1,26 +1,35 @@
 """The opening pane: what is wrong, how full the pool is, and why jobs wait, with no key pressed."""
 
+from typing import ClassVar
+
 from textual.app import ComposeResult
+from textual.binding import BindingType
 
 from poolwatch.core.diagnosis.results import Outlook
-from poolwatch.core.listings.page import Target, Tone
-from poolwatch.core.text import listed, number, plural, size
+from poolwatch.core.listings.page import Row, Target, Tone
+from poolwatch.core.text import number, plural, size
 from poolwatch.themes import tones
+from poolwatch.tui import places
 from poolwatch.tui.engine.protocol import Dashboard, Sample
 from poolwatch.tui.panes.listings import ActingPane
 from poolwatch.tui.session import Session
 from poolwatch.widgets.gauges import Count, Gauge, Gauges
+from poolwatch.widgets.keys import key
 from poolwatch.widgets.notices import Headline
 from poolwatch.widgets.report import Report
 
 
 class OverviewPane(ActingPane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("tab,shift+tab", "switch", "Move between the causes and the free cores", "free cores"),
+    ]
+
     def __init__(self, session: Session, target: Target) -> None:
         super().__init__(session, target)
         self._headline, self._gauges, self._unused = (
             Headline(),
             Gauges(),
-            Report(classes="unused", focusable=False),
+            Report(classes="unused"),
         )
         self._dashboard = Dashboard(Sample())
         self._unused.border_title = "Why cores are free"
@@ -38,7 +47,9 @@ class OverviewPane(ActingPane):
         history = self.session.engine.trend.samples
         history = history if value.totals in history[-1:] else [*history, value.totals]
         self._gauges.show(_gauges(value.totals), _counts(history))
-        self._unused.display = bool(value.unused)
+        self._unused.set_class(not value.unused, "empty")
+        if self._unused.has_focus and not value.unused:
+            self.take_focus()
         self._unused.show(value.unused)
         super().draw(value)
 
@@ -46,7 +57,23 @@ class OverviewPane(ActingPane):
         """The headline says that nothing waits, and the gauges stay in view."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "raw_ad" and super().check_action(action, parameters)
+        if action == "switch":
+            return bool(self._dashboard.unused)
+        if action == "raw_ad" or (self._unused.has_focus and action in self.WRITES):
+            return False
+        return super().check_action(action, parameters)
+
+    def name_of(self, row: Row) -> str:
+        return row.target.label if row.target else row.id
+
+    def action_switch(self) -> None:
+        self.screen.set_focus(self.table if self._unused.has_focus else self._unused)
+
+    def action_open_row(self) -> None:
+        if not self._unused.has_focus:
+            super().action_open_row()
+        elif self._unused.line and self._unused.line.link:
+            self.open(places.linked(self._unused.line.link, ""))
 
     def _verdict(self) -> tuple[str, Tone, str]:
         waiting = self._dashboard.waiting
@@ -54,12 +81,12 @@ class OverviewPane(ActingPane):
             return "reading", Tone.MUTED, "Working out why jobs wait…"
         blocked, unknown = waiting.get(Outlook.BLOCKED, 0), waiting.get(Outlook.UNKNOWN, 0)
         unaided = sum(waiting.values()) - blocked - unknown
-        parts = [
-            f"{plural(blocked, 'job')} will not start until someone acts" * bool(blocked),
-            f"{plural(unknown, 'job')} cannot be judged" * bool(unknown),
-            f"{number(unaided) if blocked else plural(unaided, 'job')} will start unaided" * bool(unaided),
-        ]
-        sentence = listed(filter(None, parts))
+        counts = [(blocked, "stuck until someone acts"), (unknown, "unknown"), (unaided, "queueing")]
+        parts = [(count, words) for count, words in counts if count]
+        sentence = ", ".join(
+            f"{number(count) if place else plural(count, 'job')} {words}"
+            for place, (count, words) in enumerate(parts)
+        )
         if blocked:
             return "blocked", Tone.BAD, f"{sentence}."
         if unknown or self.stale or self.partial:

@@ -48,7 +48,7 @@ class Pane(Widget):
         self.answered = False
         """Whether the present question has had its whole answer, or has failed."""
         self._drawn = False
-        self._warnings, self._remarks = Notes(), Notes(classes="remarks")
+        self._warnings, self._remarks = Notes(), Notes(classes="remarks empty")
         self._placeholder, self._body = Placeholder(), Vertical(classes="body")
 
     def question(self) -> Question | None:
@@ -124,7 +124,12 @@ class Pane(Widget):
         elif update.failure and self._drawn:
             notes = (Note(f"Not current: {update.failure}", Tone.BAD), *notes)
         elif update.failure:
-            self.stand_in(f"Cannot show {self.target.label or self.target.view}", update.failure, tones.BAD)
+            retry = "\n\nIt is tried again at each refresh, and by ctrl+r." * (
+                not self.session.options.recorded
+            )
+            self.stand_in(
+                f"Cannot show {self.target.label or self.target.view}", update.failure + retry, tones.BAD
+            )
         self._warnings.show([note for note in notes if note.tone is not Tone.MUTED])
         self._remarks.show([note for note in notes if note.tone is Tone.MUTED])
         self.post_message(self.Changed())

@@ -10,12 +10,12 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from poolwatch.core.listings.page import Target
-from poolwatch.core.report import Line, Section
+from poolwatch.core.report import Line, Mark, Section
 from poolwatch.core.text import plural, shortened
 from poolwatch.themes import tones
 from poolwatch.tui import places
 from poolwatch.tui.dialogs.prompt import Search
-from poolwatch.tui.panes.fixes import fix_at
+from poolwatch.tui.panes.fixes import fix_at, spaced
 from poolwatch.tui.panes.pane import Pane
 from poolwatch.tui.session import Session
 from poolwatch.widgets.bands import Tabs
@@ -24,6 +24,8 @@ from poolwatch.widgets.keys import key
 from poolwatch.widgets.notices import Headline
 from poolwatch.widgets.report import Report
 
+NEXT_SECTION = key("right,tab", "section(1)", "Next section", "section")
+COPY = key("c", "copy", "Copy the line, or its fix's command", "copy")
 _ROOM_FOR_TWO = 150
 
 
@@ -32,9 +34,9 @@ class ReportPane(Pane):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open_line", "Open what the line counts", "open"),
-        key("right,tab", "section(1)", "Next section", "section"),
+        NEXT_SECTION,
         key("left,shift+tab", "section(-1)", "Previous section"),
-        key("c", "copy", "Copy the line, or its fix's command", "copy"),
+        COPY,
         key("slash", "find", "Find text", "find"),
         key("n", "find_again(1)", "Next match"),
         key("N", "find_again(-1)", "Previous match"),
@@ -61,7 +63,7 @@ class ReportPane(Pane):
         self.show_sections(value)
 
     def show_sections(self, sections: Sequence[Section]) -> None:
-        self.sections = [section for section in sections if section.lines]
+        self.sections = [Section(each.title, spaced(each.lines)) for each in sections if each.lines]
         self._tabs.display = len(self.sections) > 1
         if self.sections:
             self.uncover()
@@ -122,6 +124,7 @@ class ReportPane(Pane):
 
     def on_resize(self) -> None:
         self._show_beside()
+        self.post_message(self.Changed())
 
     @on(Tabs.Clicked)
     def _select_by_click(self, event: Tabs.Clicked) -> None:
@@ -135,7 +138,7 @@ class ReportPane(Pane):
         if shown:
             link = self.report.line and self.report.line.link
             section = self.sections[(link and link.kind == "section" and self._index(link.keys[0])) or 1]
-            self._beside.show([Line(section.title, heading=True), *section.lines])
+            self._beside.show(section.lines)
 
     def _index(self, title: str) -> int | None:
         return next((index for index, section in enumerate(self.sections) if section.title == title), None)
@@ -143,7 +146,11 @@ class ReportPane(Pane):
     def _select(self, index: int) -> None:
         section = self.sections[index]
         self._cursors[self._title] = self.report.cursor
-        cursor = None if section.title == self._title else self._cursors.get(section.title, 0)
+        cursor = (
+            None
+            if section.title == self._title
+            else self._cursors.get(section.title, _first_failure(section))
+        )
         self._title = section.title
         self._tabs.show([each.title for each in self.sections], index)
         self.report.show(section.lines, cursor)
@@ -153,3 +160,8 @@ class ReportPane(Pane):
     def _find(self, text: str, step: int = 0) -> None:
         self._sought, self._hits = text, self.report.find(text, step)
         self.post_message(self.Changed())
+
+
+def _first_failure(section: Section) -> int:
+    """Where the cursor starts, if that is near enough to the top for nothing to scroll away."""
+    return next((index for index, line in enumerate(section.lines[:8]) if line.mark is Mark.FAIL), 0)

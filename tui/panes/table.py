@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.page import Heading, Target
+from poolwatch.core.listings.page import Heading, Row, Target
 from poolwatch.core.text import number, shortened
 from poolwatch.themes import tones
 from poolwatch.tui.dialogs.menu import Choice, Menu
@@ -35,8 +35,8 @@ class TablePane(Pane):
 
     def __init__(self, session: Session, target: Target) -> None:
         super().__init__(session, target)
-        self.table, self._detail = Table(), Report(classes="detail", focusable=False)
-        self._detail.display = False
+        self.table, self._detail = Table(), Report(classes="detail empty", focusable=False)
+        self._detail_lines = 0
         self.filter = ""
         self.order: Order | None = None
         self._unfiltered: int | None = None
@@ -99,9 +99,14 @@ class TablePane(Pane):
         else:
             self.table.clear_marks()
 
+    def name_of(self, row: Row) -> str:
+        """Its first cell that is not a number."""
+        cells = zip(self.table.page.headings, row.cells, strict=True)
+        return next((cell.text.strip() for heading, cell in cells if not heading.right), row.id)
+
     def action_raw_ad(self, label: str = "") -> None:
         if row := self.table.row:
-            label = label or f"{row.cells[0].text.strip()} ad"
+            label = label or f"{self.name_of(row)} ad"
             self.open(AdPane(self.session, RawAd(self.target, row.id), label))
 
     def action_open_row(self) -> None:
@@ -110,7 +115,7 @@ class TablePane(Pane):
 
     def action_copy(self) -> None:
         if row := self.table.row:
-            self.copy(row.cells[0].text.strip())
+            self.copy(self.name_of(row))
 
     async def action_filter(self) -> None:
         await self.app.push_screen(
@@ -142,8 +147,11 @@ class TablePane(Pane):
             self._want_page()
 
     def _show_detail(self) -> None:
-        if not self._detail.display and any(row.detail for row in self.table.page.rows):
-            self._detail.display = True
+        """Its height follows the fullest row's, so that the table keeps still as the cursor moves."""
+        if lines := max((len(row.detail) for row in self.table.page.rows), default=0):
+            self._detail_lines = max(self._detail_lines, lines + 1)
+            self._detail.styles.height = self._detail_lines + 1  # and the rule above it
+            self._detail.remove_class("empty")
         self._detail.show(self.table.row.detail if self.table.row else ())
 
     def _sort_by(self, heading: Heading | None) -> None:

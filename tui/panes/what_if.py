@@ -12,20 +12,31 @@ from textual.content import Content
 
 from poolwatch.core.diagnosis.results import Comparison, Lever
 from poolwatch.core.listings.page import Target, Tone
-from poolwatch.core.pool.changes import Change, EditJob, EditSlots, RemoveJob, SetAccount, SetKnob, Vacate
-from poolwatch.core.report import Line
-from poolwatch.core.text import listed
+from poolwatch.core.pool.changes import (
+    Change,
+    EditJob,
+    EditSlots,
+    ReleaseJob,
+    RemoveJob,
+    SetAccount,
+    SetKnob,
+    Vacate,
+)
+from poolwatch.core.report import Line, Section
+from poolwatch.core.text import listed, shortened
 from poolwatch.themes import tones
 from poolwatch.tui import places
 from poolwatch.tui.dialogs.prompt import Prompt, a_number, an_assignment, some_text
 from poolwatch.tui.engine.protocol import Trial, Update, WhatIf
-from poolwatch.tui.panes.fixes import BLANK
+from poolwatch.tui.panes.fixes import spaced
 from poolwatch.tui.panes.pane import Pane
 from poolwatch.tui.session import Session
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
 from poolwatch.widgets.notices import Headline
 from poolwatch.widgets.report import Aside, Command, Report
+
+_LONGEST_VALUE = 36
 
 
 class WhatIfPane(Pane):
@@ -64,8 +75,7 @@ class WhatIfPane(Pane):
         self._show_values()
         if comparison := value.comparison:
             self._headline.show("what if", Tone.PLAIN, comparison.summary)
-            parts = [(BLANK, Line(part.title, heading=True), *part.lines) for part in comparison.sections]
-            self._result.show([line for part in parts for line in part][1:])
+            self._result.show(spaced(line for part in comparison.sections for line in _titled(part)))
         else:
             self._headline.show("what if", Tone.PLAIN, "Choose a value and press enter to change it.")
             self._result.show([Aside("Who starts, who loses cores and who is evicted will show here.")])
@@ -128,10 +138,19 @@ class WhatIfPane(Pane):
         lines: list[Line] = []
         for subject in self._subjects():
             lever, tried = self._present.get(subject), self._tried.get(subject)
-            now = (_value(lever.change) or "not set") if lever else ""
-            label = self._label(subject)
-            lines.append(Command(f"{now} → {_value(tried)}".strip(), label) if tried else Line(now, label))
-        self._values.show(lines)
+            values = [
+                shortened(_value(each) or "not set", _LONGEST_VALUE)
+                for each in (lever and lever.change, tried)
+                if each
+            ]
+            lines.append((Command if tried else Line)(" → ".join(values), self._label(subject)))
+        first_tried = next((index for index, line in enumerate(lines) if isinstance(line, Command)), 0)
+        self._values.show(lines, None if self._values.count else first_tried)
+
+
+def _titled(section: Section) -> tuple[Line, ...]:
+    own_heading = section.lines and section.lines[0].heading
+    return section.lines if own_heading else (Line(section.title, heading=True), *section.lines)
 
 
 def _subject(change: Change) -> Change:
@@ -158,6 +177,8 @@ def _value(change: Change) -> str:
             return "emptied"
         case RemoveJob():
             return "held"
+        case ReleaseJob():
+            return "released"
 
 
 def _name(change: Change) -> str:
@@ -172,7 +193,7 @@ def _name(change: Change) -> str:
             return f"{change.field} of {change.submitter}"
         case Vacate():
             return listed(change.slots, 1)
-        case RemoveJob():
+        case RemoveJob() | ReleaseJob():
             return change.job
 
 
