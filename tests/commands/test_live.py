@@ -20,6 +20,7 @@ from poolwatch.core.diagnosis.why import why, why_all
 from poolwatch.core.export.survey import survey
 from poolwatch.core.listings.catalog import LISTINGS, build
 from poolwatch.core.listings.page import Target
+from poolwatch.core.pool import capture
 from poolwatch.core.pool import pool as pool_module
 from poolwatch.core.pool.changes import SetKnob
 from poolwatch.core.pool.pool import Pool
@@ -32,12 +33,15 @@ GROUP_QUOTA_zoology = 4
 GROUP_QUOTA_zoology.newts = 2
 GROUP_QUOTA_botany = 4
 GROUP_ACCEPT_SURPLUS = false
+CLAIM_PARTITIONABLE_LEFTOVERS = false
+STARTER_INITIAL_UPDATE_INTERVAL = 1
+STARTER_UPDATE_INTERVAL = 2
+SHADOW_QUEUE_UPDATE_INTERVAL = 2
 Campus = "Quillfield"
 STARTD_ATTRS = Campus
 """
 SECOND = "perch.lab.test"
 ODD = "[red]界\x1b]0;title\x07\udcff"
-ODD_LITERAL = r'"[red]界\033]0;title\007\377"'
 ODD_SHOWN = r"[red]界\x1b]0;title\x07\xff"
 SECRET = "hunter2"
 
@@ -68,7 +72,7 @@ def lab(module_pool):
     )
     pool.add_schedd(SECOND)
     pool.submit(hold="true", host=SECOND)
-    pool.run("condor_qedit", "1.0", "JobBatchName", ODD_LITERAL, "HoldReason", ODD_LITERAL, host=SECOND)
+    pool.run("condor_qedit", "1.0", "JobBatchName", f'"{ODD}"', "HoldReason", f'"{ODD}"', host=SECOND)
     pool.await_jobs("JobStatus == 2 && ClusterId != 3 && ClusterId != 4", 4)
     pool.await_jobs("JobStatus == 5", 2)
     wait_for(lambda: pool.run("condor_history", jobs.failed, "-af", "ExitCode").strip(), "the history")
@@ -237,9 +241,8 @@ def test_a_capture_holds_no_environment_arguments_claim_ids_or_tokens(captured):
     text = gzip.decompress(captured.read_bytes()).decode()
     assert "gwendolyn" in text
     assert SECRET not in text
-    assert not re.findall(
-        r'\["(\w*claimids?|\w*token|capability|environment|env|args|arguments)",', text, re.I
-    )
+    kept = {name for reading in capture.load(captured).readings.values() for ad in reading.ads for name in ad}
+    assert not list(filter(re.compile("claimid|token|capability|^env|^arg").search, kept))
 
 
 def test_a_capture_gives_the_answers_that_the_pool_gave(lab, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.why import why
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.catalog import build
 from poolwatch.core.listings.page import Target
-from poolwatch.core.pool.census import JobSets
+from poolwatch.core.listings.tally import JobCounts
 from poolwatch.core.pool.daemons import DaemonAds, daemons
 from poolwatch.core.pool.pool import Pool
 
@@ -60,12 +60,12 @@ def stale_schedds(listing):
 
 def test_a_stopped_schedd_delays_only_its_own_rows(lab, pool, monkeypatch):
     with lab.frozen("schedd", SECOND):
-        before = pool.snapshot.readings[f"job sets|{FIRST}"]
+        before = pool.snapshot.readings[f"job counts|{FIRST}"]
         pool.refresh()
-        wait_for(lambda: pool.poll(1) and pool.snapshot.readings[f"job sets|{FIRST}"] is not before, "rows")
+        wait_for(lambda: pool.poll(1) and pool.snapshot.readings[f"job counts|{FIRST}"] is not before, "rows")
         assert pool.busy
         pool.close()
-        monkeypatch.setattr(JobSets, "timeout", 1)
+        monkeypatch.setattr(JobCounts, "timeout", 1)
         listing = until(pool, lambda listing: stale_schedds(listing) == [SECOND])
         assert f"schedd {SECOND} is" in listing.notes[0].text
         assert "no answer within 1 s" in listing.notes[0].text
