@@ -15,7 +15,8 @@ class Reason(Struct, frozen=True):
     outlook: Outlook
     summary: str
     evidence: Callable[[], Iterable[str]] = tuple
-    fixes: Callable[[], Iterable[Fix]] = tuple
+    fixes: Callable[[], Iterable[Fix | list[Fix]]] = tuple
+    """Of a list, from the smallest change up, only the first that works is offered."""
 
 
 Cause = Callable[[Case], Reason | None]

@@ -12,7 +12,7 @@ from poolwatch.core.diagnosis.examination import obstacles, unchecked
 from poolwatch.core.diagnosis.finding_jobs import Found
 from poolwatch.core.diagnosis.gate import Examined
 from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
-from poolwatch.core.diagnosis.verification import verified
+from poolwatch.core.diagnosis.verification import first_verified
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.requests import needs_a_slot
 from poolwatch.core.pool.jobs import JobSet, Status
@@ -93,7 +93,11 @@ class Judgement:
                 yield head.source
                 continue
             reason, first = head.source.reason, head is self._heads[0]
-            fixes = [verified(self.case, fix, all_checked=not self.unchecked) for fix in reason.fixes()]
+            fixes = [
+                first_verified(self.case, fix, all_checked=not self.unchecked)
+                for fix in reason.fixes()
+                if fix
+            ]
             fixes.sort(key=lambda fix: not fix.verified)
             evidence = (*reason.evidence(), *(self._context() if first else ()))
             yield Finding(head.verdict.cause, reason.outlook, reason.summary, evidence, tuple(fixes))

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import Offers
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.report import Link
 from poolwatch.core.text import listed, number, plural, shortened, size
+
+_WIDTH = 80
 
 
 def person(submitter: str) -> str:
@@ -61,7 +64,7 @@ def holders(offers: Offers, claims: int) -> str:
     return listed(f"{person(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
 
 
-def quoted(clause: Clause | str, width: int = 80) -> str:
+def quoted(clause: Clause | str, width: int = _WIDTH) -> str:
     return shortened(pretty(clause) if isinstance(clause, str) else clause.text, width)
 
 
@@ -76,6 +79,16 @@ def path_to(leaf: Clause, width: int = 160) -> str:
 def traced(leaf: Clause) -> str:
     """With the values on each side."""
     return f"{path_to(leaf)}: {facts}" if (facts := leaf.facts()) else path_to(leaf)
+
+
+def blamed(clause: Clause) -> Clause:
+    """What to name in one sentence: the failing clause with its alternatives, if short, or else one leaf."""
+    first = most_common(part.on(part.failing) for part in clause.conjuncts() if part.failing)[0]
+    return (
+        first
+        if len(first.text) <= _WIDTH and first.node.kind is Kind.OR
+        else most_common(first.culprits())[0]
+    )
 
 
 def sentence(text: str) -> str:

@@ -37,7 +37,16 @@ def tried(case: Case, changes: Sequence[Change]) -> Case:
     )
 
 
-def verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
+def first_verified(case: Case, options: Fix | list[Fix], *, all_checked: bool) -> Fix:
+    """If none is, the last."""
+    for option in options if isinstance(options, list) else [options]:
+        fix = _verified(case, option, all_checked=all_checked)
+        if fix.verified:
+            break
+    return fix
+
+
+def _verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
     if not fix.changes:
         return fix
     try:

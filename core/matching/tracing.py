@@ -1,5 +1,6 @@
 """Follow an expression down to the leaves that fail, and find the clauses that conflict."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import combinations, islice
@@ -14,9 +15,10 @@ from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.structure import Kind, Node, parse
 from poolwatch.core.matching.table import Table
 from poolwatch.core.pool.expression import Special, Value, literal, pretty, references
-from poolwatch.core.text import listed, number, shortened
+from poolwatch.core.text import date, listed, number, shortened
 
 _MOST_SUBSETS = 20_000
+_TIMESTAMP = re.compile(r"entered.*|.*(start|date|time|expir.*|until|deadline|to(retire|die))")
 
 
 class Clause(Struct, frozen=True):
@@ -132,11 +134,20 @@ class Clause(Struct, frozen=True):
 
     def facts(self, most: int = 4) -> str:
         """The values on each side, such as `RequestMemory = 65,536; Memory is 8,000 to 32,000`."""
-        found = (f"{name.text} {describe(name.values())}" for name in islice(self.names(), most))
+        found = (
+            f"{name.text} {describe(name.values(), _reads_as_dates(name))}"
+            for name in islice(self.names(), most)
+        )
         return "; ".join(found) if self.among else ""
 
 
-def show(value: Value) -> str:
+def _reads_as_dates(name: Clause) -> bool:
+    return _TIMESTAMP.fullmatch(name.node.name) is not None
+
+
+def show(value: Value, as_date: bool = False) -> str:
+    if as_date and isinstance(value, int | float) and 1e9 < value < 1e10:
+        return date(value)
     if isinstance(value, Special):
         return value.value
     if isinstance(value, bool):
@@ -144,13 +155,13 @@ def show(value: Value) -> str:
     return f'"{shortened(value, 60)}"' if isinstance(value, str) else number(value)
 
 
-def describe(tally: Sequence[tuple[Value, int]]) -> str:
+def describe(tally: Sequence[tuple[Value, int]], as_dates: bool = False) -> str:
     if len(tally) == 1:
-        return f"= {show(tally[0][0])}"
+        return f"= {show(tally[0][0], as_dates)}"
     numbers = [value for value, _ in tally if isinstance(value, int | float) and is_number(value)]
     if len(numbers) == len(tally) > 2:
-        return f"is {number(min(numbers))} to {number(max(numbers))}"
-    return "is " + listed(f"{show(value)} ({number(count)})" for value, count in tally)
+        return f"is {show(min(numbers), as_dates)} to {show(max(numbers), as_dates)}"
+    return "is " + listed(f"{show(value, as_dates)} ({number(count)})" for value, count in tally)
 
 
 def smallest_conflict(sets: Sequence[int], among: int) -> list[int]:

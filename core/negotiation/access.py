@@ -89,6 +89,19 @@ class AccessPoint(Memory):
         return is_true(evaluate(self.curb, self.ad))
 
     @cached_property
+    def queued_transfers(self) -> Counter[str]:
+        """By submitter, the jobs that have a slot and wait to send their input."""
+        counts: Counter[str] = Counter()
+        for job in self.active:
+            if (
+                "transferqueued" in job.ad
+                and job.ad.flag("TransferQueued")
+                and not job.ad.flag("TransferringOutput")
+            ):
+                counts[job.submitter] += job.count
+        return counts
+
+    @cached_property
     def start_delay(self) -> float:
         return self.knobs.number("JOB_START_DELAY", 0)
 

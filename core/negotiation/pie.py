@@ -67,6 +67,8 @@ class Auction:
         first = True
         while bidders and self._spin(group, bidders, limit, capped, first=first):
             first = False
+            if not self.market.open and not self.market.claims:
+                return
 
     def _spin(
         self,

@@ -71,7 +71,11 @@ class Request:
         job, now = self.job, self.profile.clock
         if job.status is not Status.IDLE or job.universe == Universe.PARALLEL or self.routed:
             return False
-        return deferred_until(job.ad) <= now and job.ad.number("JobCoolDownExpiration") <= now
+        return (
+            "procid" in job.ad
+            and deferred_until(job.ad) <= now
+            and job.ad.number("JobCoolDownExpiration") <= now
+        )
 
 
 def deferred_until(ad: Ad) -> float:

@@ -6,15 +6,15 @@ from typing import Any
 from poolwatch.core.pool.ad import Ad, from_classads
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.daemons import Daemon
+from poolwatch.core.pool.knobs import remote_value
 from poolwatch.core.pool.query import Query, names
 from poolwatch.core.pool.slots import SECRET
 
 # Jobs are alike if they agree on these. AutoClusterId stands for all that matching reads.
-_ACTIVE_MARKS = names("""ClusterId JobStatus AccountingGroup JobBatchName TransferQueued RoutedFromJobId
-    RoutedToJobId""")
-_WAITING_MARKS = _ACTIVE_MARKS | names("""AutoClusterId JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1
-    PostJobPrio2 HoldReasonCode HoldReasonSubCode DeferralTime JobCoolDownExpiration NumShadowStarts
-    NumJobStarts Managed ManagedManager GridResource GridJobStatus GridResourceUnavailableTime""")
+_MARKS = names("""ClusterId JobStatus AccountingGroup JobBatchName TransferQueued RoutedFromJobId
+    RoutedToJobId AutoClusterId JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1 PostJobPrio2 HoldReasonCode
+    HoldReasonSubCode DeferralTime JobCoolDownExpiration NumShadowStarts NumJobStarts Managed ManagedManager
+    GridResource GridJobStatus GridResourceUnavailableTime""")
 _OWN = names("""ProcId EnteredCurrentStatus HoldReason RemoteHost JobCurrentStartDate LastRejMatchReason
     LastRejMatchTime GridJobId""")
 _MATCHING = names("""Requirements Rank RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
@@ -31,13 +31,10 @@ _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUs
     JobMaterializeMaxIdle JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId
     JobMaterializeDate""")
 
-ACTIVE_MARKS, WAITING_MARKS, MATCHING_ATTRIBUTES = (
-    tuple(sorted(map(str.lower, group))) for group in (_ACTIVE_MARKS, _WAITING_MARKS, _MATCHING)
-)
-_SAMPLE = _WAITING_MARKS | _OWN | _MATCHING | _DESCRIPTION
+MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
+_SAMPLE = _MARKS | _OWN | _MATCHING | _DESCRIPTION
 JOB_ATTRIBUTES = frozenset(map(str.lower, _SAMPLE))
 _PRIVATE = frozenset({"environment", "env", "args", "arguments"})
-_WAITING = "(JobStatus == 1 || JobStatus == 5)"
 
 
 def without_secrets(ads: list[Ad]) -> list[Ad]:
@@ -66,13 +63,12 @@ class JobSets(Query, frozen=True):
         probe = from_classads(schedd.query("AutoClusterId >= 0", ["AutoClusterAttrs"], limit=1))
         significant = self.also_read(probe) - JOB_ATTRIBUTES
         projection = _SAMPLE | self.attributes | significant
-        waiting = _group(schedd, _WAITING, _WAITING_MARKS | self.attributes)
-        if any(map(_unsorted, waiting)):
+        groups = _group(schedd, "true", _MARKS | self.attributes)
+        if any(map(_unsorted, groups)):
             # No negotiator has seen these. Grouping by Requirements is ten times dearer, but exact.
             unseen = "JobStatus == 1 && AutoClusterId is undefined"
-            waiting = [ad for ad in waiting if "autoclusterid" in ad or ad.integer("JobStatus") != 1]
-            waiting += _group(schedd, unseen, _WAITING_MARKS | _MATCHING | self.attributes | significant)
-        groups = waiting + _group(schedd, f"!{_WAITING}", _ACTIVE_MARKS)
+            groups = [ad for ad in groups if "autoclusterid" in ad or ad.integer("JobStatus") != 1]
+            groups += _group(schedd, unseen, _MARKS | _MATCHING | self.attributes | significant)
         by_first_id = {group.text("JobIds").partition(" ")[0]: group for group in groups}
         samples = _by_id(schedd, by_first_id, projection)
         counted = []
@@ -92,11 +88,18 @@ class JobSets(Query, frozen=True):
         counted[:1] = [
             ad.overlaid(probe[0].only(["autoclusterattrs"])) if probe else ad for ad in counted[:1]
         ]
-        return without_secrets(counted)
+        return without_secrets(_with_accounting_domain(counted, self.schedd))
 
     def also_read(self, ads: Sequence[Ad]) -> frozenset[str]:
         """What the negotiator told the schedd that slots look at. The first ad carries the list."""
         return frozenset(ads[0].text("AutoClusterAttrs").lower().replace(",", " ").split() if ads else ())
+
+
+def _with_accounting_domain(ads: list[Ad], schedd: Daemon) -> list[Ad]:
+    """The negotiator knows a user under the schedd's domain, which need not be the one in User."""
+    domain = remote_value(schedd.location(), "ACCOUNTING_DOMAIN") if ads else ""
+    noted = Ad.of(AccountingDomain=domain)
+    return [ad.overlaid(noted) if domain and not ad.text("User").endswith(f"@{domain}") else ad for ad in ads]
 
 
 def _unsorted(group: Ad) -> bool:
@@ -105,11 +108,10 @@ def _unsorted(group: Ad) -> bool:
 
 def _counted(sample: Ad, group: Ad) -> Ad:
     """The group's marks win, since the job may have changed state after it was counted."""
-    marks = WAITING_MARKS if group.integer("JobStatus") in (1, 5) else ACTIVE_MARKS
     ad = Ad(sample)
-    for name in marks:
+    for name in MARKS:
         ad.pop(name, None)
-    ad.update((name, group[name]) for name in (*marks, "jobcount") if name in group)
+    ad.update((name, group[name]) for name in (*MARKS, "jobcount") if name in group)
     ad.spellings = sample.spellings
     return ad
 
@@ -143,7 +145,7 @@ class JobRows(Query, frozen=True):
         return f"jobs|{self.schedd.name}|{self.constraint}"
 
     def fetch(self) -> list[Ad]:
-        found = self.schedd.schedd().query(self.constraint, list(_WAITING_MARKS | _OWN | self.attributes))
+        found = self.schedd.schedd().query(self.constraint, list(_MARKS | _OWN | self.attributes))
         return without_secrets(from_classads(found))
 
 

@@ -10,10 +10,9 @@ from msgspec import Struct
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.census import (
-    ACTIVE_MARKS,
     JOB_ATTRIBUTES,
+    MARKS,
     MATCHING_ATTRIBUTES,
-    WAITING_MARKS,
     JobRows,
     JobSets,
     WholeJob,
@@ -101,9 +100,9 @@ class JobSet(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def submitter(self) -> str:
         """The name that the negotiator charges, such as group_a.ann@example.org."""
-        user = self.ad.text("User") or self.ad.text("Owner")
-        group = self.ad.text("AccountingGroup")
-        return f"{group}@{user.rpartition('@')[2]}" if group else user
+        user, at, domain = (self.ad.text("User") or self.ad.text("Owner")).rpartition("@")
+        name = self.ad.text("AccountingGroup") or user
+        return f"{name}@{self.ad.text('AccountingDomain', domain)}" if at else name or domain
 
     @property
     def batch(self) -> str:
@@ -138,7 +137,7 @@ class Job(Struct, frozen=True, eq=False, gc=False):
 
 _NEVER_SHARED = frozenset(
     [
-        *WAITING_MARKS,
+        *MARKS,
         "jobcount",
         "autoclusterattrs",
         "holdreason",
@@ -196,7 +195,7 @@ class Queue(Struct, frozen=True, eq=False, dict=True):
 
 
 def _marks(ad: Ad) -> tuple[str | None, ...]:
-    return tuple(map(ad.get, WAITING_MARKS if ad.get("jobstatus") in ("1", "5") else ACTIVE_MARKS))
+    return tuple(map(ad.get, MARKS))
 
 
 def queues(

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,16 +21,22 @@ _WANTED = {
         | CONCURRENCY_LIMIT_DEFAULT.* | .*_LIMIT | (FORCE_NEGOTIATOR_)?SLOT_WEIGHT
         | (DEFAULT|NICE_USER|REMOTE)_PRIO_FACTOR | GROUP_PRIO_FACTOR_.* | PRIORITY_HALFLIFE
         | USE_GLOBAL_JOB_PRIOS""",
-    "schedd": r"""START_VANILLA_UNIVERSE | CURB_MATCHMAKING | JOB_START_(DELAY|COUNT) | FLOCK_TO | UID_DOMAIN
+    "schedd": r"""START_VANILLA_UNIVERSE | CURB_MATCHMAKING | JOB_START_(DELAY|COUNT) | FLOCK_TO
         | FLOCK_COLLECTOR_HOSTS | MAX_JOBS_RUNNING | MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER | SCHEDD_INTERVAL
         | SYSTEM_ON_VACATE_COOL_DOWN | APPEND_REQ.* | JOB_TRANSFORM_.* | CLAIM_PARTITIONABLE_LEFTOVERS
         | DEDICATED_SCHEDULER_USE_FIFO | SCHEDD_PREEMPTION_.* | (ALLOW|DENY)_NEGOTIATOR(_SCHEDD)?
-        | MAX_CONCURRENT_(UP|DOWN)LOADS.* | ACCOUNTING_DOMAIN | UNUSED_CLAIM_TIMEOUT | DAEMON_LIST
-        | START_(LOCAL|SCHEDULER)_UNIVERSE""",
+        | MAX_CONCURRENT_(UP|DOWN)LOADS.* | DAEMON_LIST
+        | START_(LOCAL|SCHEDULER)_UNIVERSE | SCHEDD_ENABLE_PER_USER_MATCH_LIMITS""",
     "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START",
 }
 # A transform may set a job's environment or arguments, which must not end up in a capture.
 _BEARS_ON_MATCHING = re.compile(r"^.*\b(requirements|request\w+)\b.*$", re.IGNORECASE | re.MULTILINE)
+
+
+def remote_value(location: Any, name: str) -> str:
+    """RemoteParam would first list every name, and refuses to ask for one that is not listed."""
+    value: str = htcondor.htcondor2_impl._remote_param_get(location._handle, name)
+    return "" if value == "Not defined" else value.strip()
 
 
 class Configuration(Query, frozen=True):
@@ -47,15 +54,14 @@ class Configuration(Query, frozen=True):
         location = self.daemon.location(self.kind)
         wanted = re.compile(_WANTED[self.kind], re.VERBOSE)
         listed = {key.upper() for key in htcondor.RemoteParam(location)}
-        # NEGOTIATOR.X is listed under that name only. Asked for X, the daemon picks the form that binds it,
-        # but RemoteParam refuses to ask for a name that is not listed.
+        # NEGOTIATOR.X is listed under that name only. Asked for X, the daemon picks the form that binds it.
         values = {}
         for name in filter(wanted.fullmatch, listed | {key.partition(".")[2] for key in listed}):
-            value = htcondor.htcondor2_impl._remote_param_get(location._handle, name)
+            value = remote_value(location, name)
             if name.startswith("JOB_TRANSFORM_") and name != "JOB_TRANSFORM_NAMES":
                 value = "\n".join(line[0] for line in _BEARS_ON_MATCHING.finditer(value))
-            if value.strip() and value != "Not defined":
-                values[name] = value.strip()
+            if value:
+                values[name] = value
         return [Ad.of(**values)]
 
 

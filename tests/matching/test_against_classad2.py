@@ -118,7 +118,12 @@ def test_long_chains_agree_even_where_classad2_gives_up(terms):
     text = " || ".join(f'Host == "host{number}"' for number in range(terms))
     result = truth(Table.of(from_classads(slots), 0), parse(text), Side.SLOT, Subject({}))
     job = classad({"Requirements": "true"})
-    matches = [job.symmetricMatch(classad({"Host": slot.lookup("Host") if "Host" in slot else 0, "Requirements": text})) for slot in slots]
+    matches = [
+        job.symmetricMatch(
+            classad({"Host": slot.lookup("Host") if "Host" in slot else 0, "Requirements": text})
+        )
+        for slot in slots
+    ]
     assert bits.rows(result.true) == [row for row, matched in enumerate(matches) if matched]
 
 

@@ -11,7 +11,6 @@ from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
     holders,
-    machines,
     person,
     sentence,
     the_machines,
@@ -93,7 +92,7 @@ def fragmentation(case: Case) -> Reason | None:
 
     return Reason(
         Outlook.WAITING,
-        f"{why}, though enough is free in pieces across {machines(offers, rows)}.",
+        f"{why}, though enough is free in pieces across {plural(rows.bit_count(), 'slot')}.",
         lambda: [f"Free there in all: {listed(total(name) for name in short or needs)}", *_held_by(case)],
         fixes,
     )
@@ -112,7 +111,8 @@ def pool_full(case: Case) -> Reason:
     subject = sentence(f"{the_machines(offers, case.usable)} that would take it")
     if short and "Cpus" not in short:
         name, most = next(iter(short.items()))
-        state = f"{verb(offers, case.usable, 'has', 'have')} at most {amount(name, most)} free, and it needs {bare_amount(name, needs[name])}"
+        left = f"at most {amount(name, most)}" if most else f"no {name if name == 'GPUs' else name.lower()}"
+        state = f"{verb(offers, case.usable, 'has', 'have')} {left} free, and it needs {bare_amount(name, needs[name])}"
     else:
         state = f"{verb(offers, case.usable, 'is', 'are')} busy"
 

@@ -74,15 +74,12 @@ def _outranked(case: Case, rivals: list[str], summary: str, more: list[str]) -> 
     accounts, name = case.model.accounts, case.job.submitter
     account = accounts[name]
 
-    def fixes() -> Iterator[Fix]:
+    def fixes() -> Iterator[list[Fix]]:
         usual = int(case.policy.knobs.number("DEFAULT_PRIO_FACTOR", 1000))
         enough = int(min(accounts[rival].priority for rival in rivals) / _MARGIN / account.real_priority)
-        for factor in sorted(
-            {factor for factor in (usual, enough) if 1 <= factor < account.factor}, reverse=True
-        ):
-            yield set_account(
-                case, f"Lower the priority factor of {person(name)} to {number(factor)}", "factor", factor
-            )
+        factors = sorted({each for each in (usual, enough) if 1 <= each < account.factor}, reverse=True)
+        text = f"Lower the priority factor of {person(name)} to"
+        yield [set_account(case, f"{text} {number(factor)}", "factor", factor) for factor in factors]
 
     def evidence() -> Iterator[str]:
         yield from (_standing(case, each) for each in [name, *rivals[:3]])

@@ -20,6 +20,22 @@ from poolwatch.core.text import number, plural
 GATE = Gate("Schedd")
 START = Gate("Start")
 
+# The schedd adds these to its ad for this test alone, so a clause on them cannot be checked from outside.
+_UNPUBLISHED = frozenset(
+    {
+        "arch",
+        "opsys",
+        "opsysver",
+        "opsysandver",
+        "opsysmajorver",
+        "memory",
+        "disk",
+        "cpus",
+        "hascontainer",
+        "hassif",
+    }
+)
+
 
 def _running(case: Case, universe: int, user: str | None = None) -> int:
     jobs = (job for job in case.point.active if job.universe == universe)
@@ -72,24 +88,38 @@ def owner_limit(case: Case) -> Reason | None:
 @GATE.cause("local-requirements-unmet")
 def requirements_unmet(case: Case) -> Reason | None:
     text = case.ad.expression("Requirements")
-    if not text or "machine" not in case.point.ad or (whole := _against_schedd(case, text, Side.JOB)).passing:
+    if not text or "machine" not in case.point.ad:
         return None
-    failing = [whole.part(node) for node in clauses(text) if not whole.part(node).passing]
+    whole = _against_schedd(case, text, Side.JOB)
+    failing = [
+        part
+        for part in map(whole.part, clauses(text))
+        if part.failing and _UNPUBLISHED.isdisjoint(part.slot_attributes)
+    ]
+    if not failing:
+        return None
 
     def fixes() -> Iterator[Fix]:
-        kept = " && ".join(f"({node.text})" for node in clauses(text) if whole.part(node).passing)
+        kept = " && ".join(
+            f"({node.text})" for node in clauses(text) if node not in {part.node for part in failing}
+        )
         yield edit_job(case, f"Drop {quoted(failing[0])}", {"Requirements": kept or "true"})
 
     return Reason(
         Outlook.BLOCKED,
         f"It runs on the access point, and is matched against the schedd's own ad, where {quoted(failing[0])} fails.",
-        lambda: [traced(leaf) for leaf in whole.culprits()],
+        lambda: [traced(leaf) for part in failing for leaf in part.culprits()],
         fixes,
     )
 
 
 @START.cause("not-yet-negotiated")
 def about_to_start(case: Case) -> Reason:
+    if case.origin or case.snapshot.now - case.since < 2 * case.point.knobs.number("SCHEDD_INTERVAL", 300):
+        return Reason(Outlook.STARTING, "The schedd starts it when it next looks at its queue.")
+    summary = "It should have started. The schedd's own platform, cores, memory and disk are not published: compare its Requirements with those."
     return Reason(
-        Outlook.STARTING, "Nothing is in its way: the schedd starts it when it next looks at its queue."
+        Outlook.UNKNOWN,
+        summary,
+        lambda: [f"Requirements = {quoted(case.ad.expression('Requirements'), 400)}"],
     )

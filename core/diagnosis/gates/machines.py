@@ -5,9 +5,10 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms, mistyped
 from poolwatch.core.diagnosis.phrases import (
+    blamed,
     machines,
     most_common,
     quoted,
@@ -31,6 +32,8 @@ from poolwatch.core.text import date, duration, listed
 
 ABSENCE = Gate("Matching", applies=lambda case: not case.able)
 GATE = Gate("Matching", applies=lambda case: not case.working)
+
+_PASSING = frozenset({"keyboardidle", "consoleidle", "loadavg", "totalloadavg", "clockmin", "clockday"})
 
 
 def unchecked(case: Case) -> Iterator[str]:
@@ -138,20 +141,20 @@ class Refusals:
         self._offers = offers
         self.rows = rows
         policy = Clause.of(offers.empty, "MY.Requirements", Side.SLOT, job, rows)
-        self._failing = [clause.on(clause.failing) for clause in policy.conjuncts() if clause.failing]
+        self.failing = [clause.on(clause.failing) for clause in policy.conjuncts() if clause.failing]
 
     @cached_property
     def of_all(self) -> int:
         """Those that refuse every job."""
         closed = 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
         rows = self.rows & slots_where(self._offers.now, closed)
-        for clause in self._failing:
+        for clause in self.failing:
             rows |= 0 if _reads_the_job(clause) else clause.among
         return rows
 
     def leaves(self, rows: int) -> list[Clause]:
         return most_common(
-            leaf for clause in self._failing for leaf in clause.on(clause.among & rows).culprits()
+            leaf for clause in self.failing for leaf in clause.on(clause.among & rows).culprits()
         )
 
 
@@ -180,6 +183,14 @@ def _refusing(case: Case, every_job: bool) -> int:
     refusals = _refusals(case)
     rows = refusals.of_all if every_job else refusals.rows & ~refusals.of_all
     return rows & ~case.offers.draining
+
+
+def _will_pass(case: Case, rows: int) -> bool:
+    """Whether on some slot all that fails is the clock, the load or somebody at the keyboard."""
+    for clause in _refusals(case).failing:
+        if _PASSING.isdisjoint(clause.slot_attributes):
+            rows &= ~clause.among
+    return bool(rows)
 
 
 def _suiting(case: Case, rows: int) -> str:
@@ -229,8 +240,9 @@ def start_rejects(case: Case) -> Reason | None:
             {"Start": f"({exempt}) || ({policy})"},
         )
 
-    summary = f"{_suiting(case, rows)} it: START needs {quoted(leaves[0])}, and {leaves[0].facts(2)}."
-    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, leaves), fixes)
+    named = blamed(case.slot_clause("MY.Requirements", rows))
+    summary = f"{_suiting(case, rows)} it: START needs {quoted(named)}, and {named.facts(3)}."
+    return Reason(blocked_if(not _will_pass(case, rows)), summary, lambda: _traces(case, leaves), fixes)
 
 
 @GATE.cause("machine-unavailable")
@@ -249,4 +261,6 @@ def unavailable(case: Case) -> Reason | None:
 
     text = f"Mend or reopen {listed(offers.machines(rows))}"
     summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
-    return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "machine owner")])
+    return Reason(
+        blocked_if(not _will_pass(case, rows)), summary, evidence, lambda: [Fix(text, "machine owner")]
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
-from poolwatch.core.diagnosis.phrases import most_common, person, quoted, the_machines, traced
+from poolwatch.core.diagnosis.phrases import blamed, most_common, person, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side
@@ -131,7 +131,7 @@ def _ignores(case: Case, kind: str, whom: str, clause: Clause) -> Reason:
     knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
     return Reason(
         Outlook.BLOCKED,
-        f"The negotiator ignores {whom}: {knob} needs {quoted(leaves[0])}.",
+        f"The negotiator ignores {whom}: {knob} needs {quoted(blamed(clause))}.",
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
             Fix("Run the other negotiator that is meant to serve it", "admin"),

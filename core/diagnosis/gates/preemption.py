@@ -49,7 +49,7 @@ def retirement(case: Case) -> Reason | None:
         return None
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(retiring) or 0)
     whose = holders(offers, retiring) if not won else "its holder"
-    state = "It has won a slot from" if won else "The policy would evict"
+    state = "It has won a slot from" if won else "It could evict"
     text = "Take back the promise, which ends those jobs at once"
     return Reason(
         Outlook.WAITING,

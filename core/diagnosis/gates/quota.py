@@ -111,7 +111,7 @@ def _evidence(case: Case) -> Iterator[str]:
     yield f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
 
 
-def _fixes(case: Case) -> Iterator[Fix]:
+def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
     position = Position.of(case)
     path = case.group.path
     refusing = [each for each in path[: path.index(position.binding) + 1] if not each.accepts_surplus]
@@ -126,18 +126,19 @@ def _fixes(case: Case) -> Iterator[Fix]:
         )
 
 
-def _more_quota(case: Case, group: Group) -> Fix:
-    closing = case.forecast.last.closing.group_usage
-    needed = math.ceil(
-        sum(closing[each] for each in group.subtree) + max(case.weight, case.model.supply.lightest)
-    )
-    quota = case.model.quotas[group].subtree
-    value = str(needed)
-    if group.configured and not group.static and quota > 0:
-        value = str(min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000))
-    return set_negotiator(
-        f"Raise the quota of {group.name} to {unit(case, needed)}", {group.quota_knob: value}
-    )
+def _more_quota(case: Case, group: Group) -> list[Fix]:
+    """A fraction may be scaled down again with its siblings', and a later spin wants a whole slot's room."""
+    used = sum(case.forecast.last.closing.group_usage[each] for each in group.subtree)
+    quota, options = case.model.quotas[group].subtree, []
+    for needed in sorted(
+        {math.ceil(used + room) for room in (case.weight, max(case.weight, case.model.supply.lightest))}
+    ):
+        text = f"Raise the quota of {group.name} to {unit(case, needed)}"
+        if group.configured and not group.static and quota > 0:
+            fraction = min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000)
+            options.append(set_negotiator(text, {group.quota_knob: str(fraction)}))
+        options.append(set_negotiator(text, {f"GROUP_QUOTA_{group.name}": str(needed)}))
+    return options
 
 
 def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:
@@ -196,7 +197,14 @@ def demand_below_usage(case: Case) -> Reason | None:
         yield from _evidence(case)
         yield "Demand is the weight of the group's serial jobs. Parallel jobs and idle claims count only as usage"
 
-    return Reason(Outlook.WAITING, summary, evidence, lambda: _fixes(case))
+    def fixes() -> Iterator[Fix | list[Fix]]:
+        yield from _fixes(case)
+        settings = {f"GROUP_AUTOREGROUP_{case.group.name}": "true"}
+        yield set_negotiator(
+            f"Let {case.group.name} compete for whatever is left at the end of a cycle", settings
+        )
+
+    return Reason(Outlook.WAITING, summary, evidence, fixes)
 
 
 @GATE.cause("group-at-quota")

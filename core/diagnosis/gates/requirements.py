@@ -53,7 +53,7 @@ def _growth(case: Case, resource: str) -> list[str]:
 
 def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
     needs, offers = case.request.profile.needs, case.offers
-    unit = "machine" if offers.partitionable == offers.now.everything else "slot"
+    unit = "machine" if offers.partitionable else "slot"
     wants = listed(amount(name, needs[name]) for name in largest)
     has = listed(bare_amount(name, most) for name, most in largest.items())
     offer = f"the largest {unit} has {has} even when empty" if any(largest.values()) else f"no {unit} has any"
@@ -86,29 +86,11 @@ def grew(case: Case) -> Reason | None:
     return _too_large(case, largest, "After an earlier run its request has grown to") if largest else None
 
 
-def _unmet(case: Case, terms: list[Term], summary: str, why: str) -> Reason:
-    return Reason(
-        Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: job_edits.drop(case, terms, why)
-    )
-
-
-def _on_offer(term: Term) -> str:
-    """What the slots have of the attributes that a term reads."""
-    names = [
-        name
-        for leaf in term.leaves
-        for name in leaf.names()
-        if name.node.name not in name.job.ad or name.node.scope == "target"
-    ]
-    shown = {name.node.spelling: name.on(name.table.everything) for name in names}
-    return "; ".join(f"{text} {describe(name.values())}" for text, name in list(shown.items())[:2])
-
-
 @GATE.cause("platform-mismatch")
 def platform(case: Case) -> Reason | None:
     if not (terms := _hopeless(case, Fault.PLATFORM)):
         return None
-    summary = f"It needs {quoted(terms[0].clause)}, and on the machines {_on_offer(terms[0])}."
+    summary = f"It needs {quoted(terms[0].clause)}, and on the machines {terms[0].clause.facts(2)}."
 
     def evidence() -> Iterator[str]:
         yield from _traces(case, terms)
@@ -257,10 +239,14 @@ def unmet(case: Case) -> Reason | None:
     unsized = [term for term in _hopeless(case, Fault.SIZE) if term.resource not in _oversize(case)]
     if not (terms := _hopeless(case, Fault.OTHER) + unsized):
         return None
-    offer = _on_offer(terms[0])
-    return _unmet(
-        case, terms, f"No machine meets {quoted(terms[0].clause)}{f': {offer}' if offer else ''}.", ""
+    clause = terms[0].clause
+    facts = clause.facts(3)
+    summary = (
+        f"No machine meets {quoted(clause)}: {facts}."
+        if facts
+        else f"Its Requirements hold {quoted(clause)}, which is never true."
     )
+    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: job_edits.drop(case, terms))
 
 
 @GATE.cause("conflicting-clauses")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import machines, most_common, person, quoted
+from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, person, quoted
 from poolwatch.core.diagnosis.remedies import schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side
@@ -96,7 +96,7 @@ def start_policy(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not counts_jobs or any(leaf.attributes for leaf in leaves)),
-        f"{case.point.name} vetoes every match for it: START_VANILLA_UNIVERSE needs {quoted(leaves[0])}.",
+        f"{case.point.name} vetoes every match for it: START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
         evidence,
         fixes,
     )
@@ -116,6 +116,23 @@ def curbed(case: Case) -> Reason | None:
             Fix("Shed load on the schedd: fewer queries, short jobs or transfers", "admin"),
             set_schedd(case, "Accept matches whatever the load", {"CURB_MATCHMAKING": "false"}),
         ],
+    )
+
+
+@GATE.cause("schedd-overloaded")
+def uploads_backed_up(case: Case) -> Reason | None:
+    point, knob = case.point, "MAX_CONCURRENT_UPLOADS_PER_USER"
+    queued = point.queued_transfers.get(case.job.submitter)
+    if not queued or not point.knobs.flag("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", True):
+        return None
+    most = int(point.knobs.number(knob, 0))
+    if not 0 < most <= queued:
+        return None
+    return Reason(
+        Outlook.WAITING,
+        f"{person(case.job.submitter)} has {plural(queued, 'job')} waiting to transfer input, so {point.name} asks for no more slots.",
+        lambda: [f"{knob} = {number(most)}"],
+        lambda: [set_schedd(case, "Let one user queue more transfers", {knob: str(2 * queued)})],
     )
 
 
