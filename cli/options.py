@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -117,6 +118,8 @@ def _check(given: dict[str, Any]) -> None:
     chosen = [option for option, value in sources.items() if value]
     if len(chosen) > 1:
         raise click.UsageError(f"{' and '.join(chosen)} cannot be used together.")
+    if math.isnan(given.get("interval", 0)):
+        raise click.UsageError("--interval takes a number.")
     if "manage" in given and "queueconfig" not in given:
         raise click.UsageError("--manage needs --queueconfig FILE.")
 

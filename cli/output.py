@@ -19,16 +19,18 @@ Drawing = Callable[[Listing[Any]], Iterable[str]]
 
 def show_listing(listing: Listing[Any], as_json: bool, draw: Drawing | None = None) -> None:
     """Print the rows, as a table unless `draw` is given, and the notes on stderr."""
-    for note in listing.notes:
-        say(note.text)
-    if as_json:
-        show_json(listing.records())
-    elif listing.rows:
-        from poolwatch.cli.table import table_lines
+    try:
+        if as_json:
+            show_json(listing.records())
+        elif listing.rows:
+            from poolwatch.cli.table import table_lines
 
-        show_lines(draw(listing) if draw else table_lines(listing, terminal_width()))
-    elif listing.complete:
-        say(f"no {listing.noun}")
+            show_lines(draw(listing) if draw else table_lines(listing, terminal_width()))
+        elif listing.complete:
+            say(f"no {listing.noun}")
+    finally:  # Last, so that they do not scroll away.
+        for note in listing.notes:
+            say(note.text)
 
 
 def show_json(value: object) -> None:

@@ -1,5 +1,6 @@
 """Colours and bars for text output, in the terminal's own sixteen colours."""
 
+import math
 import os
 import sys
 from functools import cache, lru_cache
@@ -38,5 +39,5 @@ def bar_text(bar: Bar | None) -> str:
         return " " * BAR_WIDTH
     if bar.value > bar.limit:
         return "█" * (BAR_WIDTH - 1) + "+"
-    filled = max(1, int(BAR_WIDTH * bar.value / bar.limit)) if bar.value > 0 else 0
+    filled = max(1, int(BAR_WIDTH * (bar.value / bar.limit))) if 0 < bar.value < math.inf else 0
     return ("█" * filled).ljust(BAR_WIDTH, "░")

@@ -62,8 +62,8 @@ def overview_lines(pool: str, overview: Overview) -> Iterator[str]:
         yield ""
         yield from outlook_lines(each.outlook, f"{each.cause} · {facts}")
         yield from wrapped(each.summary, _UNDER_OUTLOOK)
-        who = f"{listed(map(short_name, each.owners))} · poolwatch why {shlex.quote(each.example)}"
-        yield from (paint(line, Tone.MUTED) for line in wrapped(who, _UNDER_OUTLOOK))
+        for text in (listed(map(short_name, each.owners)), f"poolwatch why {shlex.quote(each.example)}"):
+            yield from (paint(line, Tone.MUTED) for line in wrapped(text, _UNDER_OUTLOOK))
     if not overview.causes:
         yield from ("", "No idle or held job was found.")
     yield from section_lines([Section("Unused cores", overview.unused)])

@@ -3,7 +3,7 @@
 from poolwatch.core.investigation.history import MOST_JOBS, History
 from poolwatch.core.investigation.lookup import find_job
 from poolwatch.core.investigation.timeline import ending
-from poolwatch.core.listings.columns import age_column, schedd_column, submitter_column
+from poolwatch.core.listings.columns import age_column, schedd_column, submitter_columns, user_and_group
 from poolwatch.core.listings.constraint import meets, not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
@@ -32,8 +32,13 @@ def finished(snapshot: Snapshot, scope: Scope) -> Listing[JobSet]:
         notes += (Note(f"only the latest {MOST_JOBS} of each schedd are read", Tone.MUTED),)
     columns: list[Column[JobSet]] = [
         Column("job", "Job", lambda job: job.id, order=lambda job: (job.cluster, job.ad.integer("ProcId"))),
-        submitter_column(lambda job: job.submitter, shown=not scope.submitter),
-        schedd_column(lambda job: job.schedd, shown=len(readings) > 1, drop=2),
+        *submitter_columns(
+            lambda job: job.submitter,
+            lambda job: user_and_group(job)[0],
+            lambda job: user_and_group(job)[1],
+            shown=not scope.submitter,
+        ),
+        schedd_column(lambda job: job.schedd, readings, drop=2),
         Column("batch", "Batch", lambda job: job.batch, width=10, drop=4),
         Column("status", "Status", lambda job: status_word(job.status), tone=_tone),
         age_column("seconds_ago", "Ago", _ended_at, snapshot.now),

@@ -13,7 +13,8 @@ from poolwatch.core.listings.columns import (
     first_of,
     schedd_column,
     sentence,
-    submitter_column,
+    submitter_columns,
+    user_and_group,
 )
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Scope, Target, Tone
@@ -33,6 +34,10 @@ class Batch(Struct):
     counts: Counter[str] = field(default_factory=Counter)
     verdicts: list[Verdict] = field(default_factory=list)
     """One for each cause, the most urgent and then the most common first."""
+
+    @property
+    def first(self) -> JobSet:
+        return next(iter(self.sets))
 
     @property
     def clusters(self) -> list[int]:
@@ -57,14 +62,19 @@ def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Ba
         return replace(scope, schedd=batch.schedd, submitter=batch.submitter, batch=batch.name)
 
     def first_ad(batch: Batch) -> dict[str, str]:
-        first = next(iter(batch.sets))
+        first = batch.first
         schedd = find_schedd(snapshot, batch.schedd)
         return dict(whole_job_ad(snapshot, schedd, first.cluster, first.ad.integer("ProcId")).spelled())
 
     columns: list[Column[Batch]] = [
         Column("batch", "Batch", lambda batch: batch.name, width=12),
-        submitter_column(lambda batch: batch.submitter, shown=not scope.submitter),
-        schedd_column(lambda batch: batch.schedd, shown=len(queues) > 1, drop=2),
+        *submitter_columns(
+            lambda batch: batch.submitter,
+            lambda batch: user_and_group(batch.first)[0],
+            lambda batch: user_and_group(batch.first)[1],
+            shown=not scope.submitter,
+        ),
+        schedd_column(lambda batch: batch.schedd, queues, drop=2),
         Column(
             "clusters",
             "Cluster",

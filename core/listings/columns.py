@@ -1,12 +1,13 @@
 """Columns and wordings that several listings share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
 from poolwatch.core.listings.listing import Column, amount
 from poolwatch.core.listings.page import Tone
+from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.report import Line
 from poolwatch.core.text import duration
 
@@ -38,12 +39,35 @@ def sentence(text: str | None) -> tuple[Line, ...]:
     return (Line(text),) if text else ()
 
 
-def submitter_column(value: Callable[[R], str], shown: bool = True) -> Column[R]:
-    return Column("submitter", "Submitter" * shown, value, short_name, width=10)
+def user_and_group(like: JobSet) -> tuple[str, str | None]:
+    """The negotiator too takes what follows the last dot for the user."""
+    group, _, user = like.ad.text("AccountingGroup").rpartition(".")
+    return user or short_name(like.submitter), group or None
 
 
-def schedd_column(value: Callable[[R], str], shown: bool, drop: int = 1) -> Column[R]:
-    return Column("schedd", "Schedd" * shown, value, width=8, drop=drop)
+def submitter_columns(
+    submitter: Callable[[R], str], user: Callable[[R], str], group: Callable[[R], str | None], shown: bool
+) -> list[Column[R]]:
+    """User and group are apart, since a narrow column would cut a submitter's name before the user."""
+    return [
+        Column("submitter", "", submitter),
+        Column("user", "User" * shown, user, width=8),
+        Column("group", "Group" * shown, group, width=10, drop=5),
+    ]
+
+
+def schedd_column(value: Callable[[R], str], schedds: Collection[str], drop: int = 1) -> Column[R]:
+    """Shown if there are several schedds, and without a domain that they all share."""
+    domains = {"".join(name.partition(".")[1:]) for name in schedds}
+    shared = domains.pop() if len(domains) == 1 < len(schedds) else ""
+    return Column(
+        "schedd",
+        "Schedd" * (len(schedds) > 1),
+        value,
+        lambda name: name.removesuffix(shared),
+        width=8,
+        drop=drop,
+    )
 
 
 def age_column(

@@ -5,7 +5,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.results import Verdict
-from poolwatch.core.listings.columns import schedd_column, sentence, submitter_column
+from poolwatch.core.listings.columns import schedd_column, sentence, submitter_columns, user_and_group
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, status_word, verdicts
@@ -24,6 +24,8 @@ class Shared(Struct, frozen=True):
     schedd: str
     cluster: int
     submitter: str
+    user: str
+    group: str | None
     batch: str
     status: str
     priority: int
@@ -67,8 +69,13 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
 
     columns: list[Column[JobRow]] = [
         Column("job", "Job", attrgetter("id"), order=attrgetter("order")),
-        submitter_column(attrgetter("shared.submitter"), shown=not scope.submitter),
-        schedd_column(attrgetter("shared.schedd"), shown=len(sources.queues) > 1),
+        *submitter_columns(
+            attrgetter("shared.submitter"),
+            attrgetter("shared.user"),
+            attrgetter("shared.group"),
+            shown=not scope.submitter,
+        ),
+        schedd_column(attrgetter("shared.schedd"), [queue.schedd.name for queue in sources.queues]),
         Column("batch", "Batch" * (not scope.batch), attrgetter("shared.batch"), width=10, drop=4),
         Column(
             "status", "Status", attrgetter("shared.status"), tone=lambda row: status_tone(row.shared.status)
@@ -127,10 +134,13 @@ def _row(own: Ad, shared: Shared, now: int) -> JobRow:
 
 def _shared(like: JobSet, verdict: Verdict | None) -> Shared:
     verdict = verdict if verdict and verdict.cause else None
+    user, group = user_and_group(like)
     return Shared(
         schedd=like.schedd,
         cluster=like.cluster,
         submitter=like.submitter,
+        user=user,
+        group=group,
         batch=like.batch,
         status=status_word(like.status),
         priority=like.ad.integer("JobPrio"),

@@ -76,7 +76,7 @@ def _columns(rows: list[SubmitterRow]) -> list[Column[SubmitterRow]]:
 
     one_domain = len({row.name.rpartition("@")[2] for row in rows}) < 2
     return [
-        Column("name", "Submitter", lambda row: row.name, short_name if one_domain else str, width=16),
+        Column("name", "Submitter", lambda row: row.name, short_name if one_domain else str, width=24),
         *count_columns(lambda row, status: row.counts[status]),
         amount("usage", "Usage", standing("usage")),
         amount("priority", "Priority", standing("priority"), lambda value: number(round(value, 1))),
@@ -84,6 +84,6 @@ def _columns(rows: list[SubmitterRow]) -> list[Column[SubmitterRow]]:
         amount("share", "Share", standing("share"), "{:.0%}".format, drop=1),
         bound("ceiling", "Ceiling"),
         bound("floor", "Floor"),
-        Column("group", "Group", standing("group"), width=10, drop=3),
+        Column("group", "Group", standing("group"), width=16, drop=3),
         Column("schedds", "Schedd", lambda row: row.schedds, first_of, width=10, drop=4),
     ]

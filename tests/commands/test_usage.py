@@ -125,13 +125,13 @@ def test_no_color_is_honoured():
 def test_a_closed_pipe_ends_the_command_quietly():
     reading, writing = os.pipe()
     os.close(reading)
-    assert process("--demo", "jobs", "--unfold", stdout=writing).stderr == ""
+    assert process("--demo", "slots", stdout=writing).stderr == ""
     os.close(writing)
 
 
 def test_a_full_disk_is_named():
     full = os.open("/dev/full", os.O_WRONLY)
-    done = process("--demo", "jobs", stdout=full)
+    done = process("--demo", "slots", stdout=full)
     os.close(full)
     assert (done.returncode, done.stderr) == (
         1,
