@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from poolwatch.core.listings.columns import schedd_column
 from poolwatch.core.listings.constraint import meets
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
@@ -87,7 +86,12 @@ def route_rows(snapshot: Snapshot, router: Router) -> Iterator[RouteRow]:
         yield RouteRow(
             router, "no routes" if table.stopped else "unknown", table.stopped or router.blind_spots[0]
         )
-    for route in table.routes:
+    # Routers of one host share their settings, and each lists some of the routes.
+    neighbours = [
+        other for other in all_routers(snapshot) if other.host == router.host and other is not router
+    ]
+    theirs = {route.knob.lower() for other in neighbours for route in other.table.routes if route.listed}
+    for route in (route for route in table.routes if route.listed or route.knob.lower() not in theirs):
         counts, past = traffic(snapshot, router), history(snapshot, router)
         load = counts.load(route)
         failures = [
@@ -190,8 +194,8 @@ def _columns(several: bool) -> list[Column[RouteRow]]:
     return [
         amount("order", "#", lambda row: row.order, tone=Tone.MUTED, drop=4),
         Column("name", "Route", lambda row: row.name or None, width=10),
-        Column("router", "", lambda row: row.router.title),
-        schedd_column(lambda row: row.router.source.name, several, drop=3),
+        Column("router", "Router" * several, lambda row: row.router.title, width=12, drop=3),
+        Column("schedd", "", lambda row: row.router.source.name),
         Column("state", "State", lambda row: row.state, tone=lambda row: _TONES.get(row.state, Tone.BAD)),
         Column("target", "Target", of_route(lambda route: route.target), width=11, drop=3),
         Column("partition", "Partition", of_route(lambda route: route.partition or None), width=9, drop=2),
