@@ -83,7 +83,7 @@ def workers(
             else listings.worker_listing(ledger, found)
         )
     if ids and not as_json:
-        sections = [Section(f"Worker {worker.id}", tuple(listings.worker_lines(worker))) for worker in found]
+        sections = [Section(f"Worker {worker.id}", listings.worker_lines(worker)) for worker in found]
         show_lines(list(section_lines(sections))[1:])
         for note in listing.notes:
             say(note.text)

@@ -35,12 +35,10 @@ def _assignments(context: click.Context, option: click.Parameter, given: tuple[s
     callback=_assignments,
     help="Fill a placeholder. Repeatable.",
 )
-@click.option(
-    "--cores", type=click.IntRange(1, 10**6), metavar="N", help="For each worker, in place of CRIC's."
-)
-@click.option("--memory", type=click.IntRange(1, 10**9), metavar="MB", help="Likewise.")
-@click.option("--disk", type=click.IntRange(0, 10**12), metavar="MB", help="Likewise.")
-@click.option("--walltime", type=click.IntRange(0, 10**9), metavar="SECONDS", help="Likewise.")
+@click.option("--cores", type=click.IntRange(min=1), metavar="N", help="For each worker, in place of CRIC's.")
+@click.option("--memory", type=click.IntRange(min=1), metavar="MB", help="Likewise.")
+@click.option("--disk", type=click.IntRange(min=0), metavar="MB", help="Likewise.")
+@click.option("--walltime", type=click.IntRange(min=0), metavar="SECONDS", help="Likewise.")
 @click.option(
     "--resource-type", default="", metavar="TYPE", help="Such as SCORE or MCORE, on a unified queue."
 )

@@ -98,7 +98,7 @@ class Commands:
             raise PoolwatchError(
                 f"{source}: HTCondor cannot parse it; check each if, endif and use"
             ) from None
-        self._keys = {key.lower(): key for key in self._description}
+        self._keys = {key.lower(): key for key in self._description if self._description.get(key)}
         self.define(_JOB_MACROS)
 
     def define(self, macros: Item) -> None:

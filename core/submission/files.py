@@ -64,7 +64,7 @@ def without_nulls(table: dict[str, Any]) -> dict[str, Any]:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The end of a message, or nothing if no name is close."""
     spellings = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name.lower(), spellings, 1)
+    close = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.65)
     return f"; did you mean {spellings[close[0]]}?" if close else ""
 
 

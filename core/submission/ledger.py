@@ -19,6 +19,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.settings import data_folder
 from poolwatch.core.submission.ces import Load
 from poolwatch.core.submission.worker import LIVE, WAITING, Host, Status, Worker
+from poolwatch.core.text import printable
 
 VERSION = 1
 _BUSY_SECONDS = 60
@@ -135,7 +136,9 @@ class Ledger:
 
     def advance(self, workers: Iterable[Worker]) -> None:
         """Record how far these have come. A final status never changes, whoever wrote it."""
-        rows = [(w.status, w.batch_id, w.reason, w.started, w.ended, w.lost, w.id) for w in workers]
+        rows = [
+            (w.status, w.batch_id, printable(w.reason), w.started, w.ended, w.lost, w.id) for w in workers
+        ]
         self._change(
             "UPDATE workers SET status = ?, batch_id = ?, reason = ?, started = ?, ended = ?, lost = ? "
             f"WHERE id = ? AND {_IS_LIVE}",

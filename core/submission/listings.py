@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from poolwatch.core.listings.columns import age_column
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Note, Scope, Target, Tone
+from poolwatch.core.listings.page import Note, Tone
 from poolwatch.core.report import Line
 from poolwatch.core.submission.ledger import Contact, Ledger
 from poolwatch.core.submission.queueconfig import Config, Queue
 from poolwatch.core.submission.worker import FILE_QUEUE, Host, Status, Worker
-from poolwatch.core.text import date, duration
+from poolwatch.core.text import date, duration, number
 
 TONES = {
     Status.PENDING: Tone.WARNING,
@@ -60,9 +60,7 @@ def queue_listing(ledger: Ledger, config: Config) -> Listing[QueueRow]:
         _queue_columns(ces),
         rows,
         id=lambda row: row.id,
-        target=lambda row: Target(
-            "workers", Scope(batch=row.queue.name, route=row.ce or ""), row.ce or row.queue.name
-        ),
+        detail=_queue_lines,
         notes=_notes(stale),
     )
 
@@ -75,6 +73,7 @@ def worker_listing(ledger: Ledger, workers: Sequence[Worker]) -> Listing[Worker]
         workers,
         id=lambda worker: str(worker.id),
         stale=lambda worker: worker.live and worker.host in stale,
+        detail=worker_lines,
         notes=_notes(stale),
     )
 
@@ -86,10 +85,15 @@ def watched_listing(workers: Sequence[Worker], troubles: Iterable[str]) -> Listi
     )
 
 
-def worker_lines(worker: Worker) -> list[Line]:
-    """All that is known of one worker."""
+def worker_lines(worker: Worker) -> tuple[Line, ...]:
+    """All that is known of one worker, the most wanted first."""
     facts = {
-        "Status": f"{worker.status}: {worker.reason}" if worker.reason else worker.status,
+        "Status": f"{worker.status}: {worker.reason}" if worker.reason else worker.status.value,
+    }
+    for name, log in (("Output", worker.output), ("Error", worker.error), ("Log", worker.log)):
+        facts |= {name: worker.path_of(log), f"{name} URL": worker.url_of(log)}
+    facts |= {
+        "Submit file": worker.submit_file,
         "Queue": worker.queue,
         "Job": worker.batch_id,
         "Schedd": str(worker.host),
@@ -98,11 +102,17 @@ def worker_lines(worker: Worker) -> list[Line]:
         "Created": date(worker.created),
         "Started": date(worker.started) if worker.started else "",
         "Ended": date(worker.ended) if worker.ended else "",
-        "Submit file": worker.submit_file,
     }
-    for name, log in (("Log", worker.log), ("Output", worker.output), ("Error", worker.error)):
-        facts |= {name: worker.path_of(log), f"{name} URL": worker.url_of(log)}
-    return [Line(text, label) for label, text in facts.items() if text]
+    return tuple(Line(text, label) for label, text in facts.items() if text)
+
+
+def _queue_lines(row: QueueRow) -> tuple[Line, ...]:
+    counts = ", ".join(f"{number(row.counts[status])} {status}" for status in Status if row.counts[status])
+    facts = {
+        "Workers": counts or "none",
+        "Closed": row.queue.problem.partition(f"queue {row.queue.name}")[2][2:],
+    }
+    return tuple(Line(text, label) for label, text in facts.items() if text)
 
 
 def _notes(stale: Mapping[Host, Contact]) -> tuple[Note, ...]:

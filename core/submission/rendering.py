@@ -133,10 +133,8 @@ def _with_attribute(body: str, name: str, value: str, source: str) -> str:
 def _check_names(template: Template, values: dict[str, Value], sources: Sources) -> None:
     for name, line in template.names.items():
         if name not in values:
-            mend = (
-                did_you_mean(name, values) or f"; give --set {name}=VALUE, or double the braces to keep them"
-            )
-            raise template.error(line, f"{{{name}}} is no known placeholder{mend}")
+            problem = f"{{{name}}} has no value: give --set {name}=VALUE, or double the braces to keep them"
+            raise template.error(line, problem + did_you_mean(name, values))
     for name in sources.choices.values:
         if name in PER_WORKER or name in ("harvesterID", CUSTOM_LINES):
             raise PoolwatchError(f"--set cannot change {name}, which poolwatch makes itself")

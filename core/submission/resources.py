@@ -5,11 +5,13 @@ import re
 
 from msgspec import Struct
 
+from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.submission.attributes import Attributes
 from poolwatch.core.submission.cric import Record, ResourceType
 from poolwatch.core.submission.job_file import JobFile
 
 UNSET = "nothing sets it"
+_MOST = 10**9
 _JOB_ATTRIBUTES = {
     "cores": "nCore",
     "memory": "minRamCount",
@@ -30,6 +32,11 @@ class Choices(Struct, frozen=True):
     job_files: tuple[str, ...] = ()
     values: dict[str, str] = {}
     """By placeholder. These beat every other source."""
+
+    def __post_init__(self) -> None:
+        for name, least in (("cores", 1), ("memory", 1), ("disk", 0), ("walltime", 0)):
+            if (amount := getattr(self, name)) is not None and not least <= amount <= _MOST:
+                raise PoolwatchError(f"{name} must be between {least} and {_MOST:,}")
 
 
 class Amount(Struct, frozen=True):

@@ -26,6 +26,7 @@ PROJECTION = [
 ]
 _IDS_PER_SEARCH = 2000
 """The schedd passes the constraint to its history helper as one argument."""
+_LONG_RUN = 16
 _FEWEST_BEFORE_ROTATION = 1000
 _CLOCK_SKEW = 300
 
@@ -53,7 +54,8 @@ class Sighting(Struct, frozen=True, array_like=True):
         if status == JobStatus.COMPLETED and ad.flag("ExitBySignal"):
             return cls(*basics, exit_signal=ad.integer("ExitSignal"))
         if status == JobStatus.COMPLETED:
-            return cls(*basics, exit_code=ad.integer("ExitCode") if "exitcode" in ad else None)
+            code = ad.value("ExitCode")
+            return cls(*basics, exit_code=code if isinstance(code, int) else None)
         if status == JobStatus.HELD:
             return cls(*basics, hold_code=ad.integer("HoldReasonCode"), hold_reason=ad.text("HoldReason"))
         if status == JobStatus.REMOVED:
@@ -81,11 +83,13 @@ def among(ids: Iterable[int]) -> str:
             runs[-1][1] = each
         else:
             runs.append([each, each])
-    singles = ",".join(
-        str(first) for first, last in runs if last - first < 8 for first in range(first, last + 1)
-    )
-    ranges = "".join(f" || w >= {first} && w <= {last}" for first, last in runs if last - first >= 8)
-    return f"[w = int(harvesterWorkerID); found = member(w, {{{singles}}}){ranges}].found"
+    number = "int(harvesterWorkerID)"
+    singles = [each for first, last in runs if last - first < _LONG_RUN for each in range(first, last + 1)]
+    tests = [
+        f"{number} >= {first} && {number} <= {last}" for first, last in runs if last - first >= _LONG_RUN
+    ]
+    tests += [f"member({number}, {{{','.join(map(str, singles))}}})"] * bool(singles)
+    return f"({' || '.join(tests)})"
 
 
 def connect(host: Host) -> Any:

@@ -10,7 +10,7 @@ from poolwatch.core.submission.attributes import Monitoring
 from poolwatch.core.submission.cfg import Checks
 from poolwatch.core.submission.sightings import Sighting
 from poolwatch.core.submission.worker import LIVE, Status, Worker
-from poolwatch.core.text import duration
+from poolwatch.core.text import duration, printable
 
 GAVE_UP = "poolwatch gave up: "
 """Starts the RemoveReason of a job that counts as failed, so that this survives a crash after the removal."""
@@ -54,7 +54,13 @@ def after(worker: Worker, job: Sighting, payload_type: str | None = None) -> Wor
     status, reason = _meaning(job, payload_type)
     ended = 0 if status in LIVE else job.entered
     return replace(
-        worker, status=status, reason=reason, batch_id=job.batch_id, started=job.started, ended=ended, lost=0
+        worker,
+        status=status,
+        reason=reason and printable(reason),
+        batch_id=job.batch_id,
+        started=job.started,
+        ended=ended,
+        lost=0,
     )
 
 

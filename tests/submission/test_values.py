@@ -1,0 +1,388 @@
+"""What each placeholder becomes, and how schedds and CEs are chosen."""
+
+import math
+import re
+import socket
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.submission import preview
+from poolwatch.core.submission.attributes import Attributes
+from poolwatch.core.submission.ces import Load, shares
+from poolwatch.core.submission.hosts import draw_hosts
+from poolwatch.core.submission.placeholders import Lot, Sources
+from poolwatch.core.submission.queueconfig import Config, Queue
+from poolwatch.core.submission.resources import Choices
+from poolwatch.core.submission.template import CUSTOM_LINES, PER_WORKER
+from poolwatch.core.submission.worker import Host, Status, Worker
+
+NAMES = sorted({*Sources(Config(), Queue("Q"), None, Choices(), "", "", Lot(Host())).values(), *PER_WORKER})
+EVERYTHING = "".join(f"v{name} = {{{name}}}\n" for name in NAMES) + "{customSubmitAttributes}\n"
+EVERYTHING += "output = {logDir}/{logSubdir}/w{workerID}.$(Cluster).out\nqueue 1\n"
+RECORD = {"corecount": 8, "maxrss": 20001, "maxwdir": 100, "maxtime": 3601}
+UNIFIED = RECORD | {"capability": "ucore"}
+
+
+def ce(endpoint, flavour="HTCONDOR-CE", **more):
+    return {"ce_endpoint": endpoint, "ce_flavour": flavour, "ce_state": "ACTIVE", **more}
+
+
+def values(site, record=RECORD, submitter=(), keys=(), name="Q", **choices):
+    site.write("cric.json", {"Q": record} if record else {})
+    site.queue(name=name, template=EVERYTHING, submitter={"useCRIC": True, **dict(submitter)}, **dict(keys))
+    return {
+        each["name"]: each["value"]
+        for each in preview.values(site.plan(1, name, **choices).batches[0], 12345)
+    }
+
+
+def check(found, **expected):
+    assert {name: found[name] for name in expected} == {
+        name: value if value is None else str(value) for name, value in expected.items()
+    }
+
+
+def test_sizes(site):
+    check(
+        values(site, submitter={"nCoreFactor": 2, "nCorePerNode": 3}),
+        nCoreTotal=16,
+        nCoreFactor=2,
+        nCorePerNode=3,
+        nNode=3,
+        requestRam=40002,
+        requestRamBytes=40002 * 2**20,
+        requestRamPerCore=2501,
+        requestRamBytesPerCore=math.ceil(20001 * 2**20 / 8),
+        requestDisk=102400,
+        requestWalltime=3601,
+        requestWalltimeMinute=61,
+        requestCputime=28808,
+        requestCputimeMinute=481,
+        requestGpus=0,
+        requireGpus=False,
+        ioIntensity=0,
+        resourceType="",
+        pilotResourceTypeOption="",
+    )
+    record = RECORD | {"catchall": "a, per_core_attr", "resource_type": "gpu"}
+    check(
+        values(site, record), requestRam=160008, requestDisk=819200, requestGpus=1, requireGpus=True, nNode=1
+    )
+    check(
+        values(site, {"corecount": 4, "maxrss": None, "maxwdir": 0}),
+        requestRam=4,
+        requestDisk=1,
+        requestWalltime=1,
+    )
+    check(
+        values(site, cores=2, memory=10, disk=1, walltime=60),
+        nCoreTotal=2,
+        requestRamPerCore=5,
+        requestCputime=120,
+    )
+
+
+def test_resource_types(site):
+    site.write(
+        "resource_types.json", [{"resource_name": "SMALL", "mincore": 2, "maxcore": 4, "maxrampercore": 1000}]
+    )
+    check(
+        values(site, UNIFIED, name="Q/SCORE"),
+        nCoreTotal=1,
+        requestRam=2501,
+        pilotResourceTypeOption="--resource-type SCORE",
+    )
+    check(values(site, UNIFIED, resource_type="MCORE"), nCoreTotal=8, requestRam=20001, resourceType="MCORE")
+    check(values(site, UNIFIED, resource_type="SMALL"), nCoreTotal=4, requestRam=4000)
+    check(values(site, UNIFIED | {"catchall": "useMaxRam"}, resource_type="SMALL"), requestRam=10001)
+    with pytest.raises(PoolwatchError, match="did you mean SMALL"):
+        values(site, UNIFIED, resource_type="SMAL")
+    factors = {"nCoreFactor": {"Any": {"SCORE": 2, "Undefined": 3}, "user": {"SCORE": 4}}}
+    check(values(site, UNIFIED, factors, resource_type="SCORE"), nCoreFactor=2)
+    check(values(site, UNIFIED, factors, resource_type="SCORE", job_type="user"), nCoreFactor=4)
+    check(values(site, UNIFIED, factors, resource_type="MCORE"), nCoreFactor=1)
+    check(values(site, RECORD, factors, resource_type="SCORE"), nCoreFactor=3)
+
+
+def test_without_a_cric_record_resources_must_be_given(site):
+    with pytest.raises(PoolwatchError, match=r"no record of Q: .* --cores.* --memory"):
+        values(site, None)
+    check(values(site, None, cores=2, memory=3, disk=0, walltime=0), requestRam=3, pandaQueueName="Q")
+
+
+def test_push_jobs_supply_their_needs(site):
+    job = {
+        "coreCount": 2,
+        "minRamCount": 300,
+        "maxWalltime": None,
+        "ioIntensity": 5,
+        "prodSourceLabel": "rc_test",
+    }
+    files = (str(site.write("jobs.json", {"1": job, "2": job})),)
+    keys = {"mapType": "ManyToOne", "workerMaker": {"jobAttributesToUse": ["nCore"]}}
+    check(
+        values(site, keys=keys, job_files=files),
+        nCoreTotal=4,
+        requestRam=20001,
+        ioIntensity=10,
+        pilotType="RC",
+        jobType="rc_test",
+    )
+    check(
+        values(site, UNIFIED, keys=keys, job_files=files), nCoreTotal=4, requestRam=600, requestWalltime=3601
+    )
+    with pytest.raises(PoolwatchError, match="would run twice"):
+        site.plan(2, job_files=files * 2)
+    with pytest.raises(PoolwatchError, match="a job file for each worker"):
+        site.plan(2, job_files=files)
+    with pytest.raises(PoolwatchError, match="several jobs"):
+        values(site, keys={"mapType": "OneToOne"}, job_files=files)
+
+
+def test_names_and_places(site):
+    submitter = {
+        "condorSchedd": "me@ap.lab.test:9618",
+        "logDir": "/logs/${hostname}",
+        "logBaseURL": "https://[ScheddHostname]/${harvester_id}",
+        "executableFile": "pilot.sh",
+        "pandaTokenDir": "/t",
+        "pandaTokenFilename": "panda",
+        "pandaTokenKeyPath": "/k/key",
+    }
+    messenger = {
+        "accessPoint": "/w/${computingSite}/${_workerID_3.2}/${_workerID_1.0}/${_workerID_6}/${workerID}"
+    }
+    site.cfg(payload_interaction={"jobSpecFile": "job.txt"})
+    record = RECORD | {"nickname": "NICK", "panda_resource": "Q", "panda_site": "SITE"}
+    found, name = values(site, record, submitter, {"messenger": messenger}), site.ledger.harvester_id
+    assert re.fullmatch(r"\d\d-\d\d-\d\d_\d\d", found["logSubdir"])
+    check(
+        found,
+        harvesterID=name,
+        workerID=12345,
+        computingSite="Q",
+        pandaQueueName="NICK",
+        cricPandaSite="SITE",
+        accessPoint="/w/Q/23/45/0/12345",
+        sdfPath=f"/w/Q/23/45/0/12345/{name}_12345_submit.sdf",
+        jobSpecFileName="job.txt",
+        executableFile=site.folder / "pilot.sh",
+        x509UserProxy=None,
+        logDir=f"/logs/{socket.gethostname().partition('.')[0]}",
+        gtag=f"https://ap.lab.test/{name}/{found['logSubdir']}/w12345.$(Cluster).out",
+        submissionHost="me@ap.lab.test:9618,None",
+        submissionHostShort="me@ap",
+        pandaTokenPath="/t/panda",
+        pandaTokenFilename="panda",
+        pandaTokenKeyPath="/k/key",
+        pandaTokenKeyFilename="key",
+    )
+    check(
+        values(site),
+        submissionHost="LOCAL",
+        gtag="",
+        ceEndpoint="",
+        ceHostname="",
+        tokenPath=None,
+        ceARCGridType="arc",
+    )
+
+
+def test_the_full_host_name(site, monkeypatch):
+    monkeypatch.setattr(socket, "getfqdn", lambda: "me.lab.test")
+    check(
+        values(site, submitter={"useFQDN": True, "condorPool": "$hostname"}),
+        submissionHost="None,me.lab.test",
+    )
+
+
+def test_credentials(site, monkeypatch):
+    monkeypatch.setenv("X509_USER_PROXY", "/p/prod")
+    submitter = {"tokenDir": "/t", "x509UserProxyAnalysis": "/p/user", "ceEndpoint": "ce.example.org:9619"}
+    token = "4dec361406c6f63477421af6f1abb86e"
+    check(
+        values(site, RECORD, submitter, job_type="user"),
+        x509UserProxy="/p/prod",
+        tokenFilename=token,
+        tokenPath=f"/t/{token}",
+        ceHostname="ce.example.org",
+    )
+    check(
+        values(site, RECORD | {"type": "unified"}, submitter, job_type="user"),
+        x509UserProxy="/p/user",
+        tokenDir="/t",
+    )
+    check(values(site, RECORD | {"type": "unified"}, submitter), x509UserProxy="/p/prod")
+    submitter |= {"useAnalysisCredentials": True, "tokenDirAnalysis": "/u"}
+    check(values(site, RECORD, submitter), x509UserProxy="/p/user", tokenPath=f"/u/{token}")
+
+
+@pytest.mark.parametrize(
+    ("label", "version", "expected"),
+    [
+        ("managed", "3.7", ("managed", "PR", "unified", "", "")),
+        ("rc_test", "3.7", ("rc_test2", "RC", "rc_test2", "-d", "pilot3-dev.tar.gz")),
+        ("rc_alrb", "3.7", ("rc_alrb", "ALRB", "rc_alrb", "", "")),
+        ("ptest", "current", ("ptest", "PR", "ptest", "-d", "pilot2-dev2.tar.gz")),
+    ],
+)
+def test_pilot_types(site, label, version, expected):
+    found = values(
+        site,
+        RECORD | {"pilot_version": version},
+        keys={"prodSourceLabelRandomWeightsPermille": {label: 1000}},
+    )
+    names = ("prodSourceLabel", "pilotType", "pilotJobLabel", "pilotDebugOption", "pilotUrlOption")
+    assert tuple(found[name].rpartition("/")[2] for name in names) == expected
+
+
+def test_pilot_options_and_custom_attributes(site):
+    lucky = values(site, RECORD | {"type": "analysis"}, {"rcPilotRandomWeightPermille": 1000})
+    check(
+        lucky,
+        jobType="user",
+        prodSourceLabel="user",
+        pilotPythonOption="--pythonversion 3",
+        pilotJobType="unified",
+    )
+    assert lucky["pilotUrlOption"].endswith("pilot3-rc.tar.gz")
+    params = {"pilot_url": "http://lab.test/p;`", "pilot_args": "-a $b", "jdl.plusattr.Good": '"x" && y'}
+    params |= {"jdl.plusattr.Bad": "1\nexecutable = x", "jdl.plusattr.Half": "1 &&", "jdl.plusattr.a b": "1"}
+    found = values(site, RECORD | {"params": params, "python_version": "2"})
+    check(
+        found,
+        pilotUrlOption="--piloturl http://lab.test/p",
+        pilotArgs="-a b",
+        pilotPythonOption="",
+        jobType=None,
+    )
+    assert found[CUSTOM_LINES] == '+Good = "x" && y'
+    assert sum("is left out" in warning for warning in site.plan().warnings) == 3
+    with pytest.raises(PoolwatchError, match="a control character"):
+        values(site, RECORD | {"params": {"pilot_args": "-a\nexecutable = x"}})
+
+
+@pytest.mark.parametrize(
+    ("gateways", "endpoint", "queue"),
+    [
+        ([ce("gsiftp://ce.lab.test:2811", "ARC-CE")], "ce.lab.test:443", ""),
+        ([ce("https://ce.lab.test:8443/arex", "arc-ce")], "ce.lab.test:8443/arex", ""),
+        ([ce("https://ce.lab.test")], "ce.lab.test:9619", ""),
+        ([ce("ce.lab.test", "CREAM-CE")], "ce.lab.test:8443", ""),
+        ([ce("https://ce.lab.test:1")], "https://ce.lab.test:1", ""),
+        ([ce("ce.lab.test", ce_queue_name=name) for name in ("a", "b", "default")], "ce.lab.test:9619", "b"),
+        (
+            [ce("x", ce_state="DISABLED"), ce("y", "GLOBUS"), ce(None), ce("ce.lab.test")],
+            "ce.lab.test:9619",
+            "",
+        ),
+    ],
+)
+def test_ces_from_cric(site, gateways, endpoint, queue):
+    found = values(site, RECORD | {"queues": gateways}, {"useAtlasGridCE": True})
+    check(found, ceEndpoint=endpoint, ceHostname="ce.lab.test", ceQueueName=queue)
+    assert (found["ceARCGridType"] == "arc") == (found["ceFlavour"].lower() == "arc-ce")
+
+
+def test_special_par_and_no_usable_ce(site):
+    gateway = ce("ce.lab.test", ce_version=2, ce_jobmanager="slurm", ce_queue_name="q")
+    record = RECORD | {"queues": [gateway], "special_par": "(queue=long)(maxWallTime=120)(xcount=3)"}
+    check(
+        values(site, record, {"useCRICGridCE": True}),
+        ceQueueName="long",
+        requestWalltime=120,
+        nCoreTotal=3,
+        ceVersion=2,
+        ceJobmanager="slurm",
+    )
+    with pytest.raises(PoolwatchError, match="no ACTIVE"):
+        values(site, RECORD, {"useCRICGridCE": True})
+
+
+def test_the_older_arc_template_name(site):
+    site.write("cric.json", {"Q": {"queues": [ce("ce.lab.test", "ARC-CE")]}})
+    path = site.write("ces/arc-ce_arc.sdf", "queue")
+    site.queue(submitter={"templateFile": None, "CEtemplateDir": "ces", "useCRICGridCE": True})
+    assert site.plan().batches[0].source == str(path)
+
+
+def test_configured_ces_pair_by_position(site):
+    site.queue(submitter={"ceHostname": ["a", "b"], "ceEndpoint": ["a:1", "b:2"], "ceQueueName": "q"})
+    ces = {(b.lot.ce.hostname, b.lot.ce.endpoint, b.lot.ce.queue_name) for b in site.plan(60).batches}
+    assert ces == {("a", "a:1", "q"), ("b", "b:2", "q")}
+
+
+@pytest.mark.parametrize(
+    ("fair", "expected"), [(0.5, [0.7335, 0.0282, 0.2384]), (0.2, [0.8914, 0.0075, 0.1011])]
+)
+def test_ce_shares_are_harvesters(fair, expected):
+    loads = [Load(10, 200, 5, 150, 300), Load(5, 0, 4, 0, 0), Load(20, 40, 10, 30, 20)]
+    assert shares(loads, 50, 100, fair, slave=False) == pytest.approx(expected, abs=5e-5)
+
+
+def test_ce_shares_at_the_edges():
+    assert shares([Load(), Load()], 5, math.inf, 0.5, slave=False) == [0.5, 0.5]
+    assert shares([Load(11), Load(1)], 5, 10, 0.5, slave=True) == [0, 1]
+    assert shares([Load(11), Load(12)], 5, 10, 0.5, slave=False) == [0.5, 0.5]
+
+
+def test_a_ce_where_workers_stick_gets_fewer(site):
+    site.write("cric.json", {"Q": {"queues": [ce("good:1"), ce("stuck:1")]}})
+    site.queue(submitter={"useCRICGridCE": True})
+    now, hour = time.time(), 3600
+    past = [
+        ("good:1", Status.FINISHED, now - hour),
+        ("good:1", Status.RUNNING, now - 7 * hour),
+        ("stuck:1", Status.SUBMITTED, 0),
+    ]
+    site.ledger.add(
+        [
+            Worker(n, "h", "Q", "", "", now - 8 * hour, name, status, started=started)
+            for n, (name, status, started) in enumerate(past * 10, 1)
+        ]
+    )
+    assert site.ledger.loads("Q") == {"good:1": Load(0, 10, 0, 0, 10), "stuck:1": Load(10, 0, 10, 0, 0)}
+    counts = {batch.lot.ce.name: batch.count for batch in site.plan(200, random=Random(1)).batches}
+    assert counts["good:1"] > 180
+
+
+def test_schedds_are_drawn_by_weight_and_a_small_batch_goes_to_one():
+    weights, random = {Host(str(weight)): weight for weight in (1, 2, 3, 4)}, Random(1)
+    small = [draw_hosts(weights, 20, 20, random) for _ in range(2000)]
+    assert {len(set(batch)) for batch in small} == {1}
+    for drawn in ([batch[0] for batch in small], draw_hosts(weights, 2000, 20, random)):
+        assert {host: count / 200 for host, count in Counter(drawn).items()} == pytest.approx(
+            weights, abs=0.35
+        )
+
+
+@pytest.mark.parametrize(
+    ("keys", "waiting", "running", "room"),
+    [
+        ({}, 9, 9, math.inf),
+        ({"max_new_workers_per_cycle": 3}, 0, 0, 3),
+        ({"max_workers": 10}, 2, 5, 3),
+        ({"n_queue_limit_worker": 8, "n_queue_limit_worker_max": 5}, 1, 50, 4),
+        ({"map_type": "NoJob", "n_queue_limit_worker_ratio": 40, "n_queue_limit_worker_min": 5}, 1, 100, 39),
+        ({"map_type": "NoJob", "n_queue_limit_worker_ratio": 40, "n_queue_limit_worker_min": 5}, 1, 0, 4),
+        ({"n_queue_limit_worker_ratio": 40}, 1, 0, math.inf),
+    ],
+)
+def test_limits(keys, waiting, running, room):
+    assert Attributes(**keys).room(waiting, running)[0] == room
+
+
+def test_a_request_past_a_limit_is_cut_and_says_so(site):
+    site.queue(maxNewWorkersPerCycle=4)
+    plan = site.plan(10)
+    assert (plan.count, plan.warnings[0]) == (4, "only 4 of the 10 workers fit: maxNewWorkersPerCycle is 4")
+
+
+def test_the_manual_lists_every_placeholder():
+    manual = (Path(__file__).parents[2] / "docs/submitting.md").read_text()
+    assert [name for name in (*NAMES, CUSTOM_LINES) if f"`{name}`" not in manual] == []

@@ -1,0 +1,1 @@
+"""The Workers pane, the submit dialog and the preflight screen."""
