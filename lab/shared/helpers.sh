@@ -53,13 +53,15 @@ export SLURM_CONF=$POOL_DIR/slurm/slurm.conf
 # submit_for_routing [NAME=VALUE]...: one job, with output files, since the blahp complains about /dev/null.
 submit_for_routing() { submit 1 'output=$(Cluster).out' 'error=$(Cluster).err' "$@"; }
 
-# pause_negotiation, resume_negotiation: the negotiator answers queries, but its next cycle is ten minutes off.
+# pause_negotiation: the negotiator answers queries, but its next cycle is ten minutes off.
 pause_negotiation() {
   reconfigure 'NEGOTIATOR_INTERVAL = 600' 'NEGOTIATOR_CYCLE_DELAY = 600' 'NEGOTIATOR_MIN_INTERVAL = 600'
   sleep 4
 }
+
+# resume_negotiation [SECONDS between cycles]. This restarts it, and in its first cycle it knows no holder's quota.
 resume_negotiation() {
-  reconfigure 'NEGOTIATOR_INTERVAL = 2' 'NEGOTIATOR_CYCLE_DELAY = 1' 'NEGOTIATOR_MIN_INTERVAL = 1'
+  reconfigure "NEGOTIATOR_INTERVAL = ${1-2}" "NEGOTIATOR_CYCLE_DELAY = ${1-1}" 'NEGOTIATOR_MIN_INTERVAL = 1'
   condor_restart -daemon negotiator
 }
 
