@@ -1,29 +1,29 @@
 """The gates of a job that is routed, waits to be, or is a grid job."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis import routing_copy
 from poolwatch.core.diagnosis.gate import Examined
-from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.diagnosis.results import Finding, Fix, Outlook
 from poolwatch.core.diagnosis.routing_grid import grid_stop
-from poolwatch.core.diagnosis.routing_stop import Stop, stop
+from poolwatch.core.diagnosis.routing_stop import Stop
 from poolwatch.core.diagnosis.routing_unrouted import router_down, unrouted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.jobs import JobSet, Status
 from poolwatch.core.pool.slots import slots
-from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.report import Line, Link, Section
 from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.links import claimant
-from poolwatch.core.routing.places import Leg, place_of
-from poolwatch.core.routing.routers import Router, routers_of
-from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
+from poolwatch.core.routing.places import Leg, Place, place_of
+from poolwatch.core.routing.routers import Router, route_attributes, routers_of
 from poolwatch.core.routing.slurm_lines import slurm_section
 from poolwatch.core.routing.traffic import matching_routes
 from poolwatch.core.routing.trail import Step, Trail, attempts, follow, with_source
@@ -36,18 +36,54 @@ _HELD_FOR_NO_ROUTE = re.compile(r"\b(un)?rout(e|es|ed|ing)\b", re.IGNORECASE)
 _BEST_FIRST = (Outlook.STARTING, Outlook.WAITING, Outlook.UNKNOWN, Outlook.BLOCKED)
 
 
-def examine(snapshot: Snapshot, job: JobSet) -> Examined | None:
-    """None for a job that has nothing to do with routes or grids."""
+class _Journey(Struct, frozen=True):
+    trail: Trail
+    stops: Sequence[Stop] = ()
+    """The binding cause first."""
+    final: bool = False
+    is_meant_for_pool: bool = False
+    """A router could take it, but nothing suggests that anyone wants that."""
+
+
+def examine(snapshot: Snapshot, job: JobSet, *, brief: bool = False) -> Examined | None:
+    """None for a job that has nothing to do with routes or grids.
+
+    A `brief` result has only each finding's cause, outlook and summary, at a tenth of the cost.
+    """
+    journey = _journey(snapshot, job)
+    if journey is None:
+        return None
+    trail, stops = journey.trail, journey.stops
+    if brief:
+        return Examined(
+            [Finding(each.cause, each.outlook, each.summary) for each in stops], final=journey.final
+        )
+    if journey.is_meant_for_pool and trail.router and trail.source:
+        gate = Line("none takes it out of the pool", "Route", link=Link("section", (ROUTES,)))
+        section = partial(routes_section, snapshot, trail.router, trail.source)
+        return Examined(gates=[gate], sections=lambda: [section()], final=False)
+    lines = links(snapshot, trail, stops[0].broken if stops else None).values()
+    unchecked = [text for each in stops for text in each.unchecked]
+    return Examined(
+        [each.finding() for each in stops],
+        [replace(line, link=Link("section", (TRAIL,))) for line in lines],
+        unchecked + trail.router.unchecked if trail.router and stops and not trail.job else unchecked,
+        partial(_sections, snapshot, trail, stops),
+        journey.final,
+    )
+
+
+def _journey(snapshot: Snapshot, job: JobSet) -> _Journey | None:
     trail = follow(snapshot, job)
     is_free = trail is None or (trail.source is not None and not claimant(job.ad))
     if is_free and _awaits_routing(job) and (routers := routers_of(snapshot, job.schedd)):
-        return _examine_unrouted(snapshot, job, routers)
+        return _unrouted_journey(snapshot, job, routers)
     if trail is None:
         return None
-    if is_free:
-        return _examined(snapshot, trail, [], final=False)
-    stops = list(_stops(snapshot, trail)) if job.status in _WAITING else []
-    return _examined(snapshot, trail, stops, final=bool(stops) or job.status not in _WAITING)
+    if is_free or job.status not in _WAITING:
+        return _Journey(trail, final=not is_free)
+    stops = list(_stops(snapshot, trail))
+    return _Journey(trail, stops, final=bool(stops))
 
 
 def _awaits_routing(job: JobSet) -> bool:
@@ -57,21 +93,24 @@ def _awaits_routing(job: JobSet) -> bool:
     return job.status is Status.IDLE
 
 
-def _examine_unrouted(snapshot: Snapshot, job: JobSet, routers: list[Router]) -> Examined:
-    place, has_slots = place_of(snapshot, job.schedd), bool(slots(snapshot).whole)
-    for router in routers:
-        place.queue(snapshot, router.attributes | SBATCH_ATTRIBUTES)
-    source = Leg(place, job.ad, routers[0].spans_schedds)
-    is_held = job.status is Status.HELD
+def _unrouted_journey(snapshot: Snapshot, job: JobSet, routers: list[Router]) -> _Journey:
+    source = Leg(_read_for_routes(snapshot, job.schedd), job.ad, routers[0].spans_schedds)
+    has_slots, is_held = bool(slots(snapshot).whole), job.status is Status.HELD
     if has_slots and not is_held and not any(_aims_at(snapshot, router, source) for router in routers):
-        gate = Line("none takes it out of the pool", "Route", link=Link("section", (ROUTES,)))
-        return Examined((), [gate], (), lambda: [routes_section(snapshot, routers[0], source)], final=False)
+        return _Journey(Trail(routers[0], source, None), is_meant_for_pool=True)
     found = {router: unrouted(snapshot, router, source) for router in routers}
-    router = min(found, key=lambda router: _BEST_FIRST.index(found[router][0].finding.outlook))
+    router = min(found, key=lambda router: _BEST_FIRST.index(found[router][0].outlook))
     stops = _held_unrouted(found[router][0], source) if is_held else found[router]
     final = is_held or not (has_slots or daemons(snapshot).negotiators)
-    examined = _examined(snapshot, Trail(router, source, None), stops, final=final)
-    return replace(examined, unchecked=[*examined.unchecked, *router.unchecked])
+    return _Journey(Trail(router, source, None), stops, final)
+
+
+@derived
+def _read_for_routes(snapshot: Snapshot, schedd: str) -> Place:
+    """Have the schedd's jobs read with the attributes that routes look at."""
+    place = place_of(snapshot, schedd)
+    place.queue(snapshot, route_attributes(snapshot, place.schedd))
+    return place
 
 
 def _aims_at(snapshot: Snapshot, router: Router, job: Leg) -> bool:
@@ -84,16 +123,16 @@ def _aims_at(snapshot: Snapshot, router: Router, job: Leg) -> bool:
 
 def _held_unrouted(cause: Stop, job: Leg) -> list[Stop]:
     """The hold, after what led to it if that still stands."""
-    hold = stop(
+    hold = Stop(
         "held",
         Outlook.BLOCKED,
         f"The job was held for staying unrouted: {job.ad.text('HoldReason')}",
         at=(Step.ROUTE, "a route would take it now"),
         fixes=[Fix("Release it once a route will take it.", "user", job.command("condor_release"))],
     )
-    if cause.finding.cause == "in-transit":
+    if cause.cause == "in-transit":
         return [hold]
-    return [replace(cause, finding=replace(cause.finding, outlook=Outlook.BLOCKED)), hold]
+    return [replace(cause, outlook=Outlook.BLOCKED), hold]
 
 
 def _stops(snapshot: Snapshot, trail: Trail) -> Iterator[Stop]:
@@ -125,8 +164,12 @@ def _job_stops(snapshot: Snapshot, trail: Trail, job: Leg) -> Iterator[Stop]:
         return
     own = grid_stop(snapshot, trail, job) if job.is_grid else None
     if own is None and trail.source:
-        own = routing_copy.held(job) if job.status is Status.HELD else routing_copy.in_condor_pool(job)
-    if router and own and own.finding.outlook is not Outlook.BLOCKED:
+        own = (
+            routing_copy.held(job)
+            if job.status is Status.HELD
+            else routing_copy.in_condor_pool(snapshot, job)
+        )
+    if router and own and own.outlook is not Outlook.BLOCKED:
         earlier = history(snapshot, router).by_source.get(job.ad.text("RoutedFromJobId"), [])
         if routing_copy.keeps_losing(earlier):
             yield routing_copy.removed(router, None, earlier)
@@ -136,7 +179,7 @@ def _job_stops(snapshot: Snapshot, trail: Trail, job: Leg) -> Iterator[Stop]:
 
 def _claimed_by_stranger(source: Leg) -> Stop:
     name, command = claimant(source.ad), source.command("condor_qedit", "Managed", '"Schedd"')
-    return stop(
+    return Stop(
         "router-down",
         Outlook.UNKNOWN,
         f"The job is claimed by {name}, so the pool will not start it, and no router of that name is known.",
@@ -145,19 +188,7 @@ def _claimed_by_stranger(source: Leg) -> Stop:
     )
 
 
-def _examined(snapshot: Snapshot, trail: Trail, stops: list[Stop], *, final: bool) -> Examined:
-    broken = stops[0].broken if stops else None
-    opened = Link("section", (TRAIL,))
-    return Examined(
-        [each.finding for each in stops],
-        [replace(line, link=opened) for line in links(snapshot, trail, broken).values()],
-        [text for each in stops for text in each.unchecked],
-        partial(_sections, snapshot, trail, stops),
-        final,
-    )
-
-
-def _sections(snapshot: Snapshot, start: Trail, stops: list[Stop]) -> list[Section]:
+def _sections(snapshot: Snapshot, start: Trail, stops: Sequence[Stop]) -> list[Section]:
     trail = with_source(snapshot, start)
     copies, problem = attempts(snapshot, trail)
     sections = [trail_section(snapshot, trail, stops[0].broken if stops else None, copies, problem)]
@@ -166,4 +197,6 @@ def _sections(snapshot: Snapshot, start: Trail, stops: list[Stop]) -> list[Secti
     last = trail.job or (copies[-1] if copies else None)
     if last and last.is_grid and Resource(last.ad.text("GridResource")).is_slurm:
         sections.append(slurm_section(snapshot, replace(trail, job=last), last))
-    return [*sections, logs_section(snapshot, trail, copies)]
+    if trail.router or (last and last.is_grid):
+        sections.append(logs_section(snapshot, trail, copies))
+    return sections

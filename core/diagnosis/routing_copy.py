@@ -2,11 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
+from poolwatch.core.diagnosis.finding_jobs import Found
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_fixes import amended, reroute, router_fix
-from poolwatch.core.diagnosis.routing_stop import Stop, stop, waited
+from poolwatch.core.diagnosis.routing_stop import Stop, waited
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.history import history, was_lost
@@ -28,7 +30,7 @@ def missing(snapshot: Snapshot, router: Router, source: Leg) -> Stop:
     place, past = router.destination, history(snapshot, router)
     queue = place.queue(snapshot).reading
     if queue.error:
-        return stop(
+        return Stop(
             "route-failed",
             Outlook.UNKNOWN,
             f"The job was routed to schedd {place.name}, whose queue could not be read: {queue.error}.",
@@ -40,11 +42,11 @@ def missing(snapshot: Snapshot, router: Router, source: Leg) -> Stop:
         return removed(router, source, attempts)
     if attempts or waited(source) < router.lag:
         summary = "The router has claimed the job, and is making or finishing its copy."
-        return stop(
+        return Stop(
             "in-transit", Outlook.STARTING, summary, at=(Step.COPY, "not in the queue at this moment")
         )
     named = f" RoutedToJobId names {last}." if (last := source.ad.text("RoutedToJobId")) else ""
-    return stop(
+    return Stop(
         "routed-job-removed",
         Outlook.UNKNOWN,
         f"The router has claimed the job, but schedd {place.name} has no copy in its queue or history.",
@@ -81,7 +83,7 @@ def removed(router: Router, source: Leg | None, attempts: Sequence[Leg]) -> Stop
         text = f"{'Then have' if policy else 'Have'} the job routed afresh at once."
         fixes.append(Fix(text, "user", reroute(source)))
     how = f"by {policy[1]}" if policy else reason.rstrip(".")
-    return stop(
+    return Stop(
         "routed-job-removed",
         Outlook.BLOCKED if policy else Outlook.WAITING,
         f"Route {name} made job {copy.name} of it, which was removed {how}; "
@@ -110,7 +112,7 @@ def is_unseen(router: Router, source: Leg, copy: Leg) -> bool:
 def unseen(router: Router, source: Leg, copy: Leg) -> Stop:
     # A router that is merely slow has at least written the copy's id into the source job.
     is_blind = router.is_blind or (router.spans_schedds and source.ad.text("RoutedToJobId") != copy.id)
-    return stop(
+    return Stop(
         "route-failed",
         Outlook.BLOCKED if is_blind else Outlook.UNKNOWN,
         f"The job's copy {copy.name} has been {copy.status.name.lower()} since {date(copy.since)}, "
@@ -128,22 +130,42 @@ def lagging(copy: Leg) -> Stop:
     summary = (
         f"Its copy {copy.name} is {copy.status.name.lower()}; the router passes that on at its next poll."
     )
-    return stop(
+    return Stop(
         "in-transit", Outlook.STARTING, summary, at=(Step.COPY, f"{copy.name} is {copy.status.name.lower()}")
     )
 
 
-def in_condor_pool(copy: Leg) -> Stop:
-    """An idle copy that is no grid job waits for a slot like any other."""
-    pool = ["--pool", copy.place.pool] if copy.place.pool else []
-    command = shlex.join(["poolwatch", "why", *pool, f"{copy.place.name}#{copy.id}"])
-    return stop(
-        "pending-in-batch-system",
-        Outlook.UNKNOWN,
-        f"Route {copy.ad.text('RouteName')} made job {copy.name} of it, which waits for a slot.",
-        at=(Step.COPY, f"{copy.name} waits for a slot"),
-        fixes=[Fix("Ask why that job is idle.", "user", command)],
-        unchecked=[f"what keeps job {copy.name} idle"],
+def in_condor_pool(snapshot: Snapshot, copy: Leg) -> Stop:
+    """An idle copy that is no grid job waits for a slot like any other, so its own answer is the job's."""
+    # These weigh every job, routed ones too, and so import this module.
+    from poolwatch.core.diagnosis.judgement import Judgement
+    from poolwatch.core.diagnosis.why import prepare
+
+    lead = f"Route {copy.ad.text('RouteName')} made job {copy.name} of it, which waits for a slot"
+    cause, at = "pending-in-batch-system", (Step.COPY, f"{copy.name} waits for a slot")
+    if copy.place.is_foreign:
+        pool = copy.place.collector
+        command = shlex.join(["poolwatch", "why", "--pool", pool, f"{copy.place.name}#{copy.id}"])
+        fixes = [Fix("Ask that pool why.", "user", command)]
+        unchecked = [f"what keeps the copy idle in the pool {pool}"]
+        return Stop(cause, Outlook.UNKNOWN, f"{lead} there.", at, fixes=fixes, unchecked=unchecked)
+    like = copy.place.queue(snapshot).by_cluster[copy.ad.integer("ClusterId")][0]
+    judged = Judgement(snapshot, prepare(snapshot), Found.first_of(like))
+    findings = cache(lambda: judged.answer().findings)
+
+    def evidence() -> Iterator[str]:
+        for finding in findings():
+            yield f"The copy's cause is {finding.cause}."
+            yield from finding.evidence
+        yield act_on_copy(copy)
+
+    def its_fixes() -> Iterator[Fix]:
+        for finding in findings():
+            yield from finding.fixes
+
+    verdict = judged.verdict
+    return Stop(
+        cause, verdict.outlook, f"{lead}. {verdict.summary}", at, evidence(), its_fixes(), judged.unchecked
     )
 
 
@@ -151,7 +173,7 @@ def held(copy: Leg) -> Stop:
     """A copy that is held for a reason that has nothing to do with the other scheduler."""
     reason = copy.ad.text("HoldReason", "no reason is recorded")
     advice = f"Mend what the reason names, then release job {copy.name}."
-    return stop(
+    return Stop(
         "held",
         Outlook.BLOCKED,
         f"Route {copy.ad.text('RouteName')} made job {copy.name} of it, which is held: {reason}",

@@ -10,12 +10,12 @@ from poolwatch.core.diagnosis.routing_grid import outage_advice, outage_words
 from poolwatch.core.diagnosis.routing_mends import mend_route, mend_table
 from poolwatch.core.diagnosis.routing_near_miss import SCOPE_RULE
 from poolwatch.core.diagnosis.routing_unrouted import start_router
-from poolwatch.core.pool.jobs import queues
+from poolwatch.core.pool.jobs import Universe, queues
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.choice import wrong_scope
 from poolwatch.core.routing.grid import Resource, grid_queue
-from poolwatch.core.routing.places import Place
-from poolwatch.core.routing.route import Route
+from poolwatch.core.routing.places import place_of
+from poolwatch.core.routing.route import SETTERS, Route, is_expression
 from poolwatch.core.routing.routers import Router, all_routers
 from poolwatch.core.text import listed, plural
 
@@ -24,7 +24,7 @@ def faults(snapshot: Snapshot) -> Checkup:
     routers = all_routers(snapshot)
     found = [fault for router in routers for fault in _router_faults(router)]
     for queue in queues(snapshot):
-        for outage in grid_queue(snapshot, Place(queue.schedd)).outages.values():
+        for outage in grid_queue(snapshot, place_of(snapshot, queue.schedd.name)).outages.values():
             evidence, fix = outage_advice(snapshot, outage)
             found.append(
                 Fault("grid-resource-down", "critical", f"{outage_words(outage)}.", tuple(evidence), (fix,))
@@ -73,12 +73,19 @@ def _route_faults(router: Router, route: Route) -> Iterator[Fault]:
         yield fault(
             "route-takes-everything", "takes every job, since `Requirements = …` only sets a variable"
         )
-    resource = Resource(route.grid_resource)
-    if (
-        resource.text
-        and not resource.is_known
-        and "$" not in resource.text
-        and not route.values_set("gridresource")
-    ):
-        words = f'has the GridResource "{resource.text}", for which the gridmanager has no handler'
-        yield fault("route-bad-resource", words, fix=Fix("For Slurm, write `batch slurm`.", "admin"))
+    for each in route.statements:
+        if each.keyword in SETTERS and "$" not in each.value and not is_expression(each.value):
+            fix = Fix("Correct it; a string needs its quotes.", "admin")
+            yield fault("route-invalid", f"skips `{each.line}`, which holds no valid expression", fix=fix)
+    if _lacks_resource(router, route):
+        words = f'has the GridResource "{route.grid_resource}", for which the gridmanager has no handler'
+        advice = 'For Slurm, write GridResource = "batch slurm"; for an HTCondor pool, UNIVERSE vanilla.'
+        yield fault("route-bad-resource", words, fix=Fix(advice, "admin"))
+
+
+def _lacks_resource(router: Router, route: Route) -> bool:
+    transforms = (*router.table.before, route, *router.table.after)
+    computed = any(each.writes == "gridresource" for transform in transforms for each in transform.statements)
+    if route.fault or route.universe != Universe.GRID or route.edits_in_place or computed:
+        return False
+    return "$" not in route.grid_resource and not Resource(route.grid_resource).is_known

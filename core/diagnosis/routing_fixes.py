@@ -82,7 +82,7 @@ def _reconfigured(router: Router, edit: tuple[tuple[str, str], ...]) -> Router:
 def _effect(snapshot: Snapshot, router: Router, changed: Router, ad: Ad) -> str:
     """What the changed router does with the job. Empty unless it routes it, and nothing known stops it."""
     counts = traffic(snapshot, router)
-    if router.trouble or changed.blind_spots or not counts.is_counted or objection(changed, ad):
+    if router.trouble or router.unchecked or not counts.is_counted or objection(changed, ad):
         return ""
     if 0 <= changed.max_jobs <= counts.jobs or Status.of(ad) is Status.HELD:
         return ""

@@ -6,7 +6,7 @@ from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_copy import act_on_copy
 from poolwatch.core.diagnosis.routing_fixes import amended, router_fix
 from poolwatch.core.diagnosis.routing_slurm import pending, refused, subject
-from poolwatch.core.diagnosis.routing_stop import Stop, stop, waited
+from poolwatch.core.diagnosis.routing_stop import Stop, waited
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot
@@ -56,7 +56,7 @@ def _held(snapshot: Snapshot, trail: Trail, job: Leg, grid: GridJob) -> Stop | N
         return None
     release = job.command("condor_release")
     if _UNREACHABLE.search(reason):
-        return stop(
+        return Stop(
             "grid-resource-down",
             Outlook.BLOCKED,
             f"{subject(job)} was held because {resource.text} could not be reached when it was submitted.",
@@ -67,7 +67,7 @@ def _held(snapshot: Snapshot, trail: Trail, job: Leg, grid: GridJob) -> Stop | N
     if _SUBMIT_FAILED.search(reason):
         return refused(snapshot, trail, job)
     if "removed from batch queue" in reason:
-        return stop(
+        return Stop(
             "held",
             Outlook.BLOCKED,
             f"{subject(job)} is held because it was cancelled in {resource.system}.",
@@ -89,7 +89,7 @@ def _unknown_resource(trail: Trail, job: Leg, resource: Resource) -> Stop:
         if trail.router and trail.route:
             edit = amended(trail.router, trail.route, f"GridResource = {meant}")
             fixes.append(router_fix(edit, f"Correct route {trail.route.name} for later jobs."))
-    return stop(
+    return Stop(
         "batch-submit-refused",
         Outlook.BLOCKED,
         f'{subject(job)} is held because the gridmanager has no handler for GridResource "{resource.text}".',
@@ -102,7 +102,7 @@ def _unknown_resource(trail: Trail, job: Leg, resource: Resource) -> Stop:
 def _down(snapshot: Snapshot, job: Leg, grid: GridJob, outage: Outage) -> Stop:
     evidence, fix = outage_advice(snapshot, outage)
     stale = f"{grid.resource.system} had it as job {grid.remote_id}, and may have started it since."
-    return stop(
+    return Stop(
         "grid-resource-down",
         Outlook.BLOCKED,
         f"{subject(job)} waits because {outage_words(outage)}.",
@@ -139,7 +139,7 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
     if "$$(" in resource.text:
         summary = f"{subject(job)} has not been submitted; a match must first fill in {resource.text}."
         unchecked = ["the match of a grid job with a site's ad, which poolwatch does not model"]
-        return stop(
+        return Stop(
             "in-transit",
             Outlook.UNKNOWN,
             summary,
@@ -150,7 +150,7 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
         return limited
     if waited(job) < _GRIDMANAGER_START:
         summary = f"{subject(job)} is being handed to {resource.text} by the gridmanager."
-        return stop(
+        return Stop(
             "in-transit",
             Outlook.STARTING,
             summary,
@@ -160,7 +160,7 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
     if job.ad.text("Managed") != "External":
         program = settings(snapshot, job.place.schedd).text("GRIDMANAGER", "a path that could not be read")
         advice = f"See SchedLog and GridmanagerLog.{owner} on {job.place.name} for why it does not run."
-        return stop(
+        return Stop(
             "grid-resource-down",
             Outlook.BLOCKED,
             f"{subject(job)} has been idle for {idle}, and no gridmanager has taken it up.",
@@ -168,7 +168,7 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
             evidence=[f"The schedd starts one for {owner}; GRIDMANAGER names {program}."],
             fixes=[Fix(advice, "admin")],
         )
-    return stop(
+    return Stop(
         "in-transit",
         Outlook.UNKNOWN,
         f"{subject(job)} has been with the gridmanager for {idle}, "
@@ -188,7 +188,7 @@ def _limited(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop | None:
     if not 0 < limit <= submitted:
         return None
     enough = submitted + queue.unsubmitted[owner, resource.text]
-    return stop(
+    return Stop(
         "route-throttled",
         Outlook.WAITING,
         f"{subject(job)} is kept back by the gridmanager: {owner} has {plural(submitted, 'job')} "

@@ -1,6 +1,7 @@
 """The least change to a job or to a route that brings the two together."""
 
 import re
+from collections.abc import Sequence
 
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.diagnosis.routing_fixes import Edit, amended, edit_job, edit_routes, rewritten
@@ -62,7 +63,7 @@ def mend_table(router: Router) -> tuple[Edit | None, str]:
     return None, f"Define each route as JOB_ROUTER_ROUTE_<name>, and list the names in {NAMES}."
 
 
-def fit_job(snapshot: Snapshot, router: Router, job: Leg, failing: list[ClauseVerdict]) -> Fix | None:
+def fit_job(snapshot: Snapshot, router: Router, job: Leg, failing: Sequence[ClauseVerdict]) -> Fix | None:
     edits: dict[str, Value] = {}
     for clause in failing:
         edit = _satisfying(without_scope(clause.text), job.ad.overlaid(Ad.of(**edits)), snapshot.now)

@@ -1,14 +1,14 @@
 """Why no route takes a job."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_fixes import amended, edit_routes, router_fix
 from poolwatch.core.diagnosis.routing_mends import fit_job, mend_route, mend_table, widen_route
-from poolwatch.core.diagnosis.routing_stop import Stop, stop
+from poolwatch.core.diagnosis.routing_stop import Stop
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.choice import (
     RouteVerdict,
@@ -35,7 +35,7 @@ _MOST_EVIDENCE = 8
 class _Reason(Struct, frozen=True):
     text: str
     in_short: str
-    fixes: Sequence[Fix | None] = ()
+    fixes: Iterable[Fix | None] = ()
     rule: str = ""
 
 
@@ -43,12 +43,12 @@ def no_route(snapshot: Snapshot, router: Router, job: Leg) -> Stop:
     found = verdicts(router.table, job.ad, snapshot.now)
     reason = _reason(snapshot, router, job, found)
     lead = "No route that could be checked takes" if router.blind_spots else "No route takes"
-    return stop(
+    return Stop(
         "no-route-matches",
         Outlook.UNKNOWN if router.blind_spots else Outlook.BLOCKED,
         f"{lead} the job: {reason.text}.",
         at=(Step.ROUTE, reason.in_short),
-        evidence=[reason.rule, *islice(_evidence(router, found), _MOST_EVIDENCE)],
+        evidence=chain([reason.rule], islice(_evidence(router, found), _MOST_EVIDENCE)),
         fixes=() if router.blind_spots else reason.fixes,
     )
 
@@ -62,7 +62,9 @@ def _reason(snapshot: Snapshot, router: Router, job: Leg, found: list[RouteVerdi
     if table.missing_transforms or not (willing or near):
         return _Reason(table.stopped, "the router has no usable route", [router_fix(*mend_table(router))])
     if why := objection(router, job.ad):
-        return _Reason(f"the router passes it over, because {why}", "the router passes the job over")
+        fixes = [Fix("Start HTCondor as root, so that its router can act for any user.", "admin")]
+        is_unprivileged = not router.serves(job.ad)
+        return _Reason(f"the router passes it over, because {why}", why, fixes * is_unprivileged)
     if not is_considered(table, job.ad, snapshot.now):
         return _constraint_unmet(snapshot, router, job)
     if near and not willing:
@@ -73,7 +75,7 @@ def _reason(snapshot: Snapshot, router: Router, job: Leg, found: list[RouteVerdi
 def _near_miss(snapshot: Snapshot, router: Router, job: Leg, near: RouteVerdict) -> _Reason:
     name, failing = near.route.name, near.failing
     needs = listed(shortened(clause.text) for clause in failing)
-    facts = listed(dict.fromkeys(clause.facts for clause in failing if clause.facts))
+    facts = listed(dict.fromkeys(filter(None, (clause.facts for clause in failing))))
     text = f"the nearest, {name}, needs {needs}" if len(router.table.loaded) > 1 else f"{name} needs {needs}"
     if facts:
         text += f", but {facts}"
@@ -81,15 +83,23 @@ def _near_miss(snapshot: Snapshot, router: Router, job: Leg, near: RouteVerdict)
         (route for route in router.table.routes if route.fault and not route.is_legible), None
     ):
         text += f"; and route {unknown.name} {unknown.fault}"
-    fixes = [fit_job(snapshot, router, job, failing), widen_route(snapshot, router, job, near)]
-    return _Reason(text, f"none takes it; {name} needs {needs}", fixes)
+
+    def fixes() -> Iterator[Fix | None]:
+        yield fit_job(snapshot, router, job, failing)
+        yield widen_route(snapshot, router, job, near)
+
+    return _Reason(text, f"none takes it; {name} needs {needs}", fixes())
 
 
 def _constraint_unmet(snapshot: Snapshot, router: Router, job: Leg) -> _Reason:
     failing = [clause for clause in judge(router.table.constraint, job.ad, snapshot.now) if not clause.passes]
     why = listed(clause.words for clause in failing) or "the job is TARGET, and not MY"
-    fixes = [fit_job(snapshot, router, job, failing), Fix(f"Widen {CONSTRAINT}.", "admin")]
-    return _Reason(f"it fails {CONSTRAINT}, where {why}", "the job fails the source constraint", fixes)
+
+    def fixes() -> Iterator[Fix | None]:
+        yield fit_job(snapshot, router, job, failing)
+        yield Fix(f"Widen {CONSTRAINT}.", "admin")
+
+    return _Reason(f"it fails {CONSTRAINT}, where {why}", "the job fails the source constraint", fixes())
 
 
 def _willing_in_vain(snapshot: Snapshot, router: Router, job: Leg, route: Route) -> _Reason:
@@ -114,6 +124,9 @@ def _evidence(router: Router, found: Sequence[RouteVerdict]) -> Iterator[str]:
             yield f"Route {route.name} {route.fault}."
     for verdict in sorted(found, key=lambda verdict: len(verdict.failing)):
         route = verdict.route
+        if verdict.failing and not route.listed:
+            continue
+        met = "it takes any job" if route.requirements == "true" else f"the job meets {route.requirements}"
         words = "; ".join(clause.words for clause in verdict.failing)
         unloaded = f" It {route.fault}." if route.fault else ""
-        yield f"Route {route.name}: {words or f'the job meets {route.requirements}'}.{unloaded}"
+        yield f"Route {route.name}: {words or met}.{unloaded}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.results import Fix, Outlook, Who
 from poolwatch.core.diagnosis.routing_copy import act_on_copy
 from poolwatch.core.diagnosis.routing_fixes import amended, router_fix
-from poolwatch.core.diagnosis.routing_stop import Stop, stop
+from poolwatch.core.diagnosis.routing_stop import Stop
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.snapshot import Snapshot
@@ -25,7 +25,6 @@ from poolwatch.core.routing.slurm import (
 )
 from poolwatch.core.routing.trail import Step, Trail
 from poolwatch.core.routing.trail_lines import asked_partition, batch_words
-from poolwatch.core.routing.transform import last_writer
 from poolwatch.core.text import date, duration, listed, shortened, size
 
 # Slurm's pending reasons, by pattern. The first that fits the start of a reason explains it.
@@ -76,16 +75,18 @@ def refused(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
     asked = options(ad) if resource.is_slurm else []
     known = partitions(snapshot, resource)
     evidence = [f"HoldReason: {reason}"]
-    for option in (option for option in asked if option.text.startswith(flags)):
+    for option in [option for option in asked if option.text.startswith(flags)] or asked:
         attribute = option.attributes[0]
         evidence.append(f"sbatch was given {option.text}, from {attribute}{_set_by(trail, attribute)}.")
     if known and "-p" in flags:
         evidence.append(f"Slurm has the partitions {listed((each.name for each in known), 12)}.")
+    if known and "--mem" in flags:
+        evidence.append(f"Slurm's largest node has {size(max(each.megabytes for each in known))}.")
     fixes = list(_other_partition(trail, job, ad, known)) if "invalid partition" in reason.lower() else []
     release = Fix(
         f"Correct job {job.name} with condor_qedit, then release it.", "user", job.command("condor_release")
     )
-    return stop(
+    return Stop(
         "batch-submit-refused",
         Outlook.BLOCKED,
         f"{subject(job)} is held because {by} refused it: {complaint.rstrip('.')}.",
@@ -113,7 +114,7 @@ def _other_partition(trail: Trail, job: Leg, ad: Ad, known: list[Partition]) -> 
 
 
 def _set_by(trail: Trail, attribute: str) -> str:
-    writer = last_writer(trail.router.table, trail.route, attribute) if trail.router and trail.route else None
+    writer = trail.writer(attribute)
     return f", which route {writer[0].name} sets" if writer and writer[0] is trail.route else ""
 
 
@@ -124,7 +125,7 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
     if not isinstance(found, SlurmJob):
         if grid.resource.is_slurm:
             waits += f", having asked for {asked_partition(snapshot, job)}"
-        return stop(
+        return Stop(
             "pending-in-batch-system",
             Outlook.UNKNOWN,
             f"{waits}; only {grid.resource.system} knows why.",
@@ -137,7 +138,7 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
         summary = (
             f"{subject(job)} is {found.state} in Slurm as job {found.id}; HTCondor has yet to hear of that."
         )
-        return stop(
+        return Stop(
             "in-transit",
             Outlook.STARTING if found.state in ("RUNNING", "CONFIGURING") else Outlook.UNKNOWN,
             summary,
@@ -146,7 +147,7 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
     meanings = (meaning for pattern, meaning in _REASONS.items() if re.match(pattern, found.reason))
     outlook, meaning = next(meanings, (Outlook.UNKNOWN, "see `man squeue`"))
     evidence, fixes = _remedies(snapshot, trail, job, found) if outlook is not Outlook.WAITING else ([], [])
-    return stop(
+    return Stop(
         "pending-in-batch-system",
         outlook,
         f"{waits}, in partition {found.partition}, for the reason {found.reason}: {meaning}.",

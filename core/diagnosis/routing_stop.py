@@ -14,25 +14,27 @@ _MARKS = {Outlook.UNKNOWN: Mark.UNCHECKED, Outlook.STARTING: Mark.NONE}
 
 
 class Stop(Struct, frozen=True):
-    finding: Finding
-    broken: Break
-    unchecked: tuple[str, ...] = ()
+    """Evidence and fixes that are dear to work out come as generators, which a mere verdict never runs."""
 
+    cause: str
+    outlook: Outlook
+    summary: str
+    at: tuple[Step, str]
+    """The link, and a few words for its line."""
+    evidence: Iterable[str] = ()
+    fixes: Iterable[Fix | None] = ()
+    unchecked: Iterable[str] = ()
 
-def stop(
-    cause: str,
-    outlook: Outlook,
-    summary: str,
-    *,
-    at: tuple[Step, str],
-    evidence: Iterable[str] = (),
-    fixes: Iterable[Fix | None] = (),
-    unchecked: Iterable[str] = (),
-) -> Stop:
-    """`at` is the link and a few words for its line. Empty evidence and absent fixes are dropped."""
-    offered = sorted(filter(None, fixes), key=lambda fix: not fix.verified)
-    finding = Finding(cause, outlook, summary, tuple(filter(None, evidence)), tuple(offered))
-    return Stop(finding, Break(at[0], _MARKS.get(outlook, Mark.FAIL), at[1]), tuple(unchecked))
+    @property
+    def broken(self) -> Break:
+        return Break(self.at[0], _MARKS.get(self.outlook, Mark.FAIL), self.at[1])
+
+    def finding(self) -> Finding:
+        """Call it once. Empty evidence and absent fixes are dropped, and verified fixes come first."""
+        fixes = sorted(filter(None, self.fixes), key=lambda fix: not fix.verified)
+        return Finding(
+            self.cause, self.outlook, self.summary, tuple(filter(None, self.evidence)), tuple(fixes)
+        )
 
 
 def waited(job: Leg) -> float:

@@ -1,11 +1,12 @@
 """A job that a route matches, but that must wait for room."""
 
 import shlex
+from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_fixes import amended, edit_routes
 from poolwatch.core.diagnosis.routing_grid import grid_stop
-from poolwatch.core.diagnosis.routing_stop import Stop, stop
+from poolwatch.core.diagnosis.routing_stop import Stop
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.history import failure_reason, history
@@ -24,13 +25,17 @@ def router_full(snapshot: Snapshot, router: Router, job: Leg) -> Stop:
     counts, knob, most = traffic(snapshot, router), "JOB_ROUTER_MAX_JOBS", number(router.max_jobs)
     enough = counts.jobs + max(1, sum(load.waiting_jobs for load in counts.loads.values()))
     stuck = sum(_stuck(snapshot, router, name) for name in counts.loads)
-    fix = edit_routes(snapshot, router, job, {knob: str(enough)}, f"Raise {knob} to {number(enough)}.")
-    return stop(
+
+    def fixes() -> Iterator[Fix | None]:
+        yield edit_routes(snapshot, router, job, {knob: str(enough)}, f"Raise {knob} to {number(enough)}.")
+        yield _clear(stuck)
+
+    return Stop(
         "route-throttled",
         Outlook.WAITING if stuck < router.max_jobs else Outlook.BLOCKED,
         f"The router has {plural(counts.jobs, 'job')} over all its routes, and {knob} is {most}.",
         at=(Step.ROUTER, f"{number(counts.jobs)} of {most} jobs ({knob})"),
-        fixes=[fix, _clear(stuck)],
+        fixes=fixes(),
     )
 
 
@@ -45,17 +50,20 @@ def route_full(snapshot: Snapshot, router: Router, job: Leg, matching: tuple[Rou
         evidence.append("The router counts every job that is not running as idle, held ones too.")
     if load.waiting_jobs > 1:
         evidence.append(f"{number(load.waiting_jobs)} jobs wait for this route, in no order of priority.")
+
+    def fixes() -> Iterator[Fix | None]:
+        if load.limit_reached(route):
+            yield _raise_limits(snapshot, router, job, route, load)
+        yield _clear(_stuck(snapshot, router, route.name.lower()), route.name)
+
     drains = any(_stuck(snapshot, router, each.name.lower()) < Load().room(each) for each in matching)
-    return stop(
+    return Stop(
         "route-throttled",
         Outlook.WAITING if drains else Outlook.BLOCKED,
         f"Route {route.name} matches the job, but is at its {limit} of {number(most)}{_census(load)}.",
         at=(Step.ROUTE, f"{route.name} is full: {number(count)} of {number(most)} ({limit})"),
         evidence=evidence,
-        fixes=[
-            _raise_limits(snapshot, router, job, route, load) if load.limit_reached(route) else None,
-            _clear(_stuck(snapshot, router, route.name.lower()), route.name),
-        ],
+        fixes=fixes(),
     )
 
 
@@ -66,7 +74,7 @@ def held_back(snapshot: Snapshot, router: Router, route: Route) -> Stop | None:
     recent = sum(snapshot.now - copy.since < 2 * _WINDOW for copy in failures)
     if recent > route.failure_threshold * _WINDOW:
         advice = "Mend what fails. The cap then eases every ten minutes; a restart of the router lifts it."
-        return stop(
+        return Stop(
             "route-throttled",
             Outlook.WAITING,
             f"Route {name} matches and has room, but seems to be backing off: {plural(recent, 'job')} failed "
@@ -78,7 +86,7 @@ def held_back(snapshot: Snapshot, router: Router, route: Route) -> Stop | None:
         )
     if load.waiting_jobs <= load.room(route):
         return None
-    return stop(
+    return Stop(
         "route-throttled",
         Outlook.WAITING,
         f"Route {name} has room for {number(load.room(route))} of the {number(load.waiting_jobs)} jobs that "
@@ -94,7 +102,7 @@ def _stuck(snapshot: Snapshot, router: Router, route: str) -> int:
     def is_stuck(copy: Leg) -> bool:
         waits = copy.is_grid and copy.status is Status.IDLE
         found = grid_stop(snapshot, Trail(router, None, copy), copy) if waits else None
-        return found.finding.outlook is Outlook.BLOCKED if found else copy.status is Status.HELD
+        return found.outlook is Outlook.BLOCKED if found else copy.status is Status.HELD
 
     return sum(map(is_stuck, traffic(snapshot, router).loads.get(route, Load()).copies))
 

@@ -1,23 +1,28 @@
 """An idle job that no router has claimed."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routing_copy import keeps_losing, removed
 from poolwatch.core.diagnosis.routing_near_miss import no_route
-from poolwatch.core.diagnosis.routing_stop import Stop, stop, waited
+from poolwatch.core.diagnosis.routing_stop import Stop, waited
 from poolwatch.core.diagnosis.routing_throttle import held_back, route_full, router_full
 from poolwatch.core.pool.expression import evaluate, is_true, names_in
 from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.routing.choice import reads_clock
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.places import Leg
-from poolwatch.core.routing.route import SETTERS, Route, is_expression
+from poolwatch.core.routing.route import Route
 from poolwatch.core.routing.routers import Router
 from poolwatch.core.routing.settings import settings
 from poolwatch.core.routing.traffic import matching_routes, traffic
 from poolwatch.core.routing.trail import Step
 from poolwatch.core.routing.transform import routed_ad
-from poolwatch.core.text import duration
+from poolwatch.core.text import date, duration
+
+_DELAYS = (60, 600, *range(3600, 86400, 3600), 7 * 86400)
+"""The seconds ahead at which a route that reads the clock is tried."""
 
 
 def unrouted(snapshot: Snapshot, router: Router, job: Leg) -> list[Stop]:
@@ -26,6 +31,8 @@ def unrouted(snapshot: Snapshot, router: Router, job: Leg) -> list[Stop]:
     # A full route is left out of the router's prefilter, and then its errors hide no other route.
     taking = matching_routes(router, job.ad, snapshot.now, counts.open_routes)
     matching = taking or matching_routes(router, job.ad, snapshot.now)
+    if not matching and (later := _matching_later(snapshot, router, job)):
+        return [later]
     if not matching:
         # A router that has no usable route sends no ad, though it runs.
         is_also_down = router.is_down and not router.table.stopped
@@ -42,8 +49,30 @@ def unrouted(snapshot: Snapshot, router: Router, job: Leg) -> list[Stop]:
     return [route_full(snapshot, router, job, matching)]
 
 
+def _matching_later(snapshot: Snapshot, router: Router, job: Leg) -> Stop | None:
+    """A route may read the clock, as one does that takes what has waited too long."""
+    if router.trouble or not reads_clock(router.table):
+        return None
+
+    def matching(delay: int) -> tuple[Route, ...]:
+        return matching_routes(router, job.ad, snapshot.now + delay)
+
+    bound = next(filter(matching, _DELAYS), None)
+    if bound is None:
+        return None
+    delay = bisect_left(range(bound), True, key=lambda delay: bool(matching(delay)))
+    route = matching(delay)[0]
+    return Stop(
+        "no-route-matches",
+        Outlook.WAITING,
+        f"No route takes the job yet: route {route.name} will match it in {duration(delay)}.",
+        at=(Step.ROUTE, f"{route.name} will match in {duration(delay)}"),
+        evidence=[f"Its REQUIREMENTS, {route.requirements}, come true at {date(snapshot.now + delay)}."],
+    )
+
+
 def router_down(router: Router, lead: str) -> Stop:
-    return stop(
+    return Stop(
         "router-down",
         Outlook.BLOCKED if router.is_down else Outlook.UNKNOWN,
         f"{lead}, but the router {router.title} {router.trouble}.",
@@ -63,8 +92,8 @@ def _not_yet(snapshot: Snapshot, router: Router, job: Leg, taking: tuple[Route, 
     if waited(job) <= router.lag:
         outlook = Outlook.UNKNOWN if router.blind_spots else Outlook.STARTING
         summary = f"{lead}; the router looks every {duration(router.period)}."
-        return stop("in-transit", outlook, summary, at=(Step.ROUTE, f"{names} will take it"))
-    return held_back(snapshot, router, taking[0]) or stop(
+        return Stop("in-transit", outlook, summary, at=(Step.ROUTE, f"{names} will take it"))
+    return held_back(snapshot, router, taking[0]) or Stop(
         "in-transit",
         Outlook.UNKNOWN,
         f"{lead}, so the router should take it within {duration(router.lag)}; "
@@ -88,7 +117,7 @@ def _failing(snapshot: Snapshot, router: Router, job: Leg, route: Route) -> Stop
         return None
     guess = f"a statement of the route fails, or schedd {router.destination.name} refuses the copy"
     cause, *others = causes or [guess]
-    return stop(
+    return Stop(
         "route-failed",
         Outlook.BLOCKED if causes else Outlook.UNKNOWN,
         f"Route {route.name} matches, but the router cannot submit the job's copy: {cause}.",
@@ -106,10 +135,6 @@ def _why_no_copy(snapshot: Snapshot, router: Router, job: Leg, route: Route) -> 
     if error := place.queue(snapshot).reading.error:
         yield f"schedd {place.name} cannot be reached ({error})"
         return
-    for transform in (*table.before, route, *table.after):
-        for each in transform.statements:
-            if each.keyword in SETTERS and "$" not in each.value and not is_expression(each.value):
-                yield f"`{each.line}` in {transform.knob} holds no valid expression"
     knobs = settings(snapshot, place.schedd)
     for name in knobs.words("SUBMIT_REQUIREMENT_NAMES"):
         knob = f"SUBMIT_REQUIREMENT_{name}"

@@ -115,7 +115,7 @@ class GridAds(Query, frozen=True):
 @derived
 def grid_ads(snapshot: Snapshot, place: Place, resource: Resource) -> list[Ad]:
     """Newest first."""
-    ads = snapshot.read(GridAds(place.pool or snapshot.collector, bool(place.pool))).ads
+    ads = snapshot.read(GridAds(place.collector, place.is_foreign)).ads
     ours = [
         ad for ad in ads if ad.text("ScheddName") == place.name and resource.is_named(ad.text("HashName"))
     ]

@@ -15,6 +15,7 @@ from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Snapshot, derived
+from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.places import Leg
 from poolwatch.core.routing.routers import Router
 from poolwatch.core.routing.settings import settings
@@ -42,7 +43,7 @@ _NOT_YET = re.compile(r"submitted job has not yet appeared .*\(submitted (\d+) s
 _PLAIN_WORDS = {
     "Found job": "took the job up",
     "GM_SUBMIT": "submitting it",
-    "GM_SUBMITTED": "it is submitted",
+    "GM_SUBMITTED": "submitted; watching it",
     "GM_HOLD": "holding it",
     "GM_CANCEL": "cancelling it",
 }
@@ -119,7 +120,7 @@ def timeline(snapshot: Snapshot, router: Router | None, source: Leg | None, jobs
         host = job.place.name.rpartition("@")[2]
         by_job = read(job.place.schedd, base and f"{base}.{owner}", host, f"GRIDMANAGER.{owner}")
         if own := by_job.get(job.id):
-            lines = sorted(own + by_job.get("", []), key=lambda line: line.number("Time"))
+            lines = sorted(own + _of_resource(by_job.get("", []), job), key=lambda line: line.number("Time"))
             events += _events(f"gridmanager, {job.id}", lines, job)
     return Timeline(sorted(events, key=lambda event: event.time), list(dict.fromkeys(problems)))
 
@@ -133,8 +134,15 @@ def _by_job(snapshot: Snapshot, daemon: Daemon, path: str) -> tuple[dict[str, li
     return by_job, reading.error
 
 
+def _of_resource(lines: list[Ad], job: Leg) -> list[Ad]:
+    """Those that name the job's resource or none. The log calls a batch system by its login host, if any."""
+    resource = Resource(job.ad.text("GridResource"))
+    name = resource.login.rpartition("@")[2] if resource.kind == "batch" else resource.words[1]
+    return [line for line in lines if line.flag("Failure") or f"resource {name} is" in line.text("Text")]
+
+
 def _events(daemon: str, lines: list[Ad], job: Leg, lag: float = 0) -> list[Event]:
-    """The lines from the job's lifetime, with each run of like ones as its last."""
+    """The lines from the job's lifetime, with each run of like ones as one."""
     start, end = job.ad.number("QDate"), job.since + 60 if job.ended else float("inf")
     own = [
         line

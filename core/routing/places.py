@@ -16,20 +16,25 @@ from poolwatch.core.report import Link
 class Place(Struct, frozen=True):
     schedd: Daemon
     """Without an address if it was not found. In another pool, its name has `/POOL` added."""
-    pool: str = ""
-    """Empty for the pool in view."""
+    collector: str
+    is_foreign: bool = False
+    """It is not of the pool in view."""
 
     @property
     def name(self) -> str:
-        return self.schedd.name.removesuffix(f"/{self.pool}")
+        return self.schedd.name.removesuffix(f"/{self.collector}")
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} of {self.collector}" if self.is_foreign else self.name
 
     def command(self, tool: str, *arguments: str) -> str:
-        pool = ["-pool", self.pool] if self.pool else []
-        return shlex.join([tool, *pool, "-name", self.name, *arguments])
+        first = self.collector.replace(",", " ").split()[0]
+        return shlex.join([tool, "-pool", first, "-name", self.name, *arguments])
 
     def queue(self, snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> Queue:
         if not self.schedd.address:
-            return Queue(self.schedd, [], Reading(error=f"{self.pool or 'the collector'} does not list it"))
+            return Queue(self.schedd, [], Reading(error=f"the collector {self.collector} does not list it"))
         return queues(snapshot, [self.schedd], attributes)[0]
 
 
@@ -52,6 +57,8 @@ class Leg(Struct, frozen=True, eq=False):
 
     @property
     def name(self) -> str:
+        if self.place.is_foreign:
+            return f"{self.place.name}#{self.id} of {self.place.collector}"
         return self.key if self.qualified else self.id
 
     @property
@@ -64,11 +71,12 @@ class Leg(Struct, frozen=True, eq=False):
 
     @property
     def since(self) -> float:
-        return self.ad.number("EnteredCurrentStatus")
+        """The router completes a source job without noting that it changed status."""
+        return max(self.ad.number("EnteredCurrentStatus"), self.ad.number("CompletionDate"))
 
     @property
     def link(self) -> Link | None:
-        return None if self.place.pool else Link("jobs", (self.key,))
+        return None if self.place.is_foreign else Link("jobs", (self.key,))
 
     def command(self, tool: str, *arguments: str) -> str:
         return self.place.command(tool, self.id, *arguments)
@@ -76,19 +84,19 @@ class Leg(Struct, frozen=True, eq=False):
 
 def place_of(snapshot: Snapshot, name: str) -> Place:
     """A schedd of the pool in view, by its exact name."""
-    return Place(all_schedds(snapshot).get(name, Daemon(name, "", "")))
+    return Place(all_schedds(snapshot).get(name, Daemon(name, "", "")), snapshot.collector)
 
 
 def locate(snapshot: Snapshot, name: str, pool: str) -> Place:
     """The schedd that a router's settings name. `pool` is empty for the pool in view."""
     ours = all_schedds(snapshot)
     if not pool:
-        return Place(_named(ours, name))
+        return Place(_named(ours, name), snapshot.collector)
     ads = snapshot.read(DaemonAds(pool, foreign=True)).ads
     found = _named({ad.text("Name"): Daemon.of(ad) for ad in ads if ad.text("MyType") == "Scheduler"}, name)
     if found in ours.values():
-        return Place(found)
-    return Place(Daemon(f"{found.name}/{pool}", found.address, found.version), pool)
+        return Place(found, snapshot.collector)
+    return Place(Daemon(f"{found.name}/{pool}", found.address, found.version), pool, is_foreign=True)
 
 
 def _named(schedds: Mapping[str, Daemon], name: str) -> Daemon:

@@ -91,7 +91,7 @@ def _facts(snapshot: Snapshot, row: RouteRow, route: Route) -> Iterator[Line]:
     if router.knobs.text(CONSTRAINT):
         yield Line(router.table.constraint, "Considers")
     yield Line(route.requirements, "Takes")
-    there = f", in schedd {router.destination.schedd.name}" if router.spans_schedds else ""
+    there = f", in schedd {router.destination.title}" if router.spans_schedds else ""
     yield Line(route.target + f", partition {route.partition}" * bool(route.partition) + there, "Sends to")
     if outage := grid_queue(snapshot, router.destination).outages.get(route.grid_resource):
         yield Line(

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.expression import canonical, evaluate
+from poolwatch.core.pool.expression import canonical, evaluate, literal
 from poolwatch.core.pool.jobs import Universe
 
 SETTERS = frozenset({"set", "evalset", "default"})
@@ -67,9 +67,10 @@ class Route(Struct, frozen=True, eq=False, dict=True):
         return self.variables.get(name.lower(), "").strip('"')
 
     def values_set(self, *attributes: str) -> list[str]:
-        """Each value that it may give to these lower-case attributes."""
+        """Each string that it may give to these lower-case attributes, or expression in brackets."""
         setting = (each for each in self.statements if each.keyword in SETTERS and each.writes in attributes)
-        return list(dict.fromkeys(substitute(each.value, self.variables).strip('"') for each in setting))
+        texts = dict.fromkeys(substitute(each.value, self.variables) for each in setting)
+        return [value if isinstance(value := literal(text), str) else f"({text})" for text in texts]
 
     @cached_property
     def grid_resource(self) -> str:
@@ -114,6 +115,7 @@ class Defaults(Struct, frozen=True):
     needs_requirements: bool = False
 
 
+@lru_cache(maxsize=1 << 10)
 def parse_route(name: str, knob: str, text: str, defaults: Defaults, expanded: str = "") -> Route:
     """`expanded` is the text with configuration macros filled in, which only a daemon can do."""
     statements = _until_transform(parse_statements(text))

@@ -77,6 +77,9 @@ class Router(Struct, frozen=True, eq=False, dict=True):
         """A router that is not root takes only its own user's jobs."""
         return self.knobs.text("USERNAME") if self.knobs.number("REAL_UID", 0) else ""
 
+    def serves(self, ad: Ad) -> bool:
+        return not self.only_owner or ad.text("Owner", self.only_owner).lower() == self.only_owner.lower()
+
     @cached_property
     def period(self) -> float:
         return self.knobs.number("JOB_ROUTER_POLLING_PERIOD", 10)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.core.pool.ad import Ad
 
@@ -29,6 +30,7 @@ class _Input(Struct, frozen=True):
     attribute: str
     value: str
     """Empty if the blahp does not pass it on."""
+    is_mistyped: bool = False
 
 
 def options(ad: Ad) -> list[Option]:
@@ -51,6 +53,12 @@ def partition_option(found: Iterable[Option]) -> tuple[str, str]:
     return asked[-1] if asked else ("", "")
 
 
+def dropped(ad: Ad) -> list[str]:
+    """The attributes that the job sets in vain, since the blahp takes another type for them."""
+    inputs = {each.attribute: each for _, *inputs in _candidates(ad) for each in inputs}
+    return [name for name, each in inputs.items() if each.is_mistyped]
+
+
 def minutes(ad: Ad) -> int:
     """The run time that it asks for, or 0."""
     return int(_input(ad, "BatchRuntime", int).value or 0) // 60
@@ -64,12 +72,12 @@ def _candidates(ad: Ad) -> Iterator[tuple[str, *tuple[_Input, ...]]]:
     """Each template with its inputs. It is written if all of them have a value."""
     yield "-A {}", _input(ad, "BatchProject", str)
     runtime = _input(ad, "BatchRuntime", int)
-    yield "-t {}", _Input(runtime.attribute, runtime.value and str(minutes(ad)))
+    yield "-t {}", replace(runtime, value=runtime.value and str(minutes(ad)))
     yield "--mem={}", _input(ad, "RequestMemory", int)
     queue = _input(ad, "Queue", str, "BatchQueue")
     partition, cluster, *_ = *queue.value.split("@"), ""
-    yield "-p {}", _Input(queue.attribute, partition if cluster else queue.value)
-    yield "-M {}", _Input(queue.attribute, cluster)
+    yield "-p {}", replace(queue, value=partition if cluster else queue.value)
+    yield "-M {}", replace(queue, value=cluster)
     yield from _node_options(ad)
     gpus = _input(ad, "GPUNumber", int, "RequestGPUs" if ad.integer("RequestGPUs") > 0 else "")
     model = _input(ad, "GPUModel", str)
@@ -101,4 +109,6 @@ def _input(ad: Ad, name: str, kind: type, own_name: str = "") -> _Input:
     """`Remote_X` beats the job's own attribute. A value of another type is dropped."""
     attribute = f"Remote_{name}" if f"remote_{name.lower()}" in ad else own_name or name
     value = ad.value(attribute)
-    return _Input(attribute, str(value) if type(value) is kind else "")
+    if type(value) is kind:
+        return _Input(attribute, str(value))
+    return _Input(attribute, "", ad.expression(attribute) not in ("", "undefined"))

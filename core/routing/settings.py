@@ -6,7 +6,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.daemons import Daemon
-from poolwatch.core.pool.knobs import Knobs
+from poolwatch.core.pool.knobs import Knobs, remote_value
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.old_syntax import is_old_syntax
@@ -38,15 +38,11 @@ class Settings(Query, frozen=True):
         return f"routing knobs|{self.daemon.name}"
 
     def fetch(self) -> list[Ad]:
-        remote = htcondor.RemoteParam(self.daemon.location())
-        values = {}
-        # JOB_ROUTER.X comes last, since for the router it beats X.
-        for listed in sorted(remote, key=lambda listed: "." in listed):
-            name = listed.upper().removeprefix("JOB_ROUTER.")
-            if not any(pattern.fullmatch(name) for pattern in (_PLAIN, _ROUTES, _PRESENCE_ONLY)):
-                continue
-            value = remote[listed].strip()
-            if not value or value == "Not defined":
+        location, values = self.daemon.location(), {}
+        # A setting for one daemon is listed as DAEMON.X. Asked for X, a daemon picks the form that binds it.
+        for name in sorted({key.upper().rpartition(".")[2] for key in htcondor.RemoteParam(location)}):
+            wanted = any(pattern.fullmatch(name) for pattern in (_PLAIN, _ROUTES, _PRESENCE_ONLY))
+            if not wanted or not (value := remote_value(location, name)):
                 continue
             if _PLAIN.fullmatch(name):
                 values[name] = value
@@ -54,7 +50,7 @@ class Settings(Query, frozen=True):
                 values[name] = "set"
             else:
                 values[name] = route_without_secrets(value)
-                if not is_old_syntax(value) and (written := self._as_written(listed)):
+                if not is_old_syntax(value) and (written := self._as_written(name)):
                     values[EXPANDED + name], values[name] = values[name], route_without_secrets(written)
         return [Ad.of(**values)]
 

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from poolwatch.core.matching.tracing import show
 from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.expression import pretty
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Line, Mark, Section
 from poolwatch.core.routing.grid import GridJob, submitted_ad
 from poolwatch.core.routing.links import is_copy
 from poolwatch.core.routing.places import Leg
-from poolwatch.core.routing.sbatch import EXTRA, options, partition_option
+from poolwatch.core.routing.sbatch import EXTRA, dropped, options, partition_option
 from poolwatch.core.routing.script import SAVE_SETTING, directives, script, script_command
 from poolwatch.core.routing.secrets import options_without_secrets
 from poolwatch.core.routing.slurm import SlurmJob, reason_command, slurm_job
 from poolwatch.core.routing.trail import Trail
 from poolwatch.core.routing.trail_lines import batch_words
-from poolwatch.core.routing.transform import last_writer
 from poolwatch.core.text import date, number
 
 _ROUTED_WAY = '+BatchQueue = "NAME" (a vanilla job drops batch_queue), or with SET BatchQueue in the route'
@@ -50,6 +50,9 @@ def _derived_lines(trail: Trail, job: Leg, ad: Ad) -> Iterator[Line]:
     derived = options(ad)
     for option in derived:
         yield Line("; ".join(_origin(trail, ad, name) for name in option.attributes), option.text)
+    for name in dropped(ad):
+        text = f"{name} = {pretty(ad.expression(name))} is {show(ad.value(name))}, which the blahp ignores."
+        yield Line(f"{text} Check its quotes.", "dropped", Mark.FAIL)
     if not partition_option(derived)[0]:
         yield Line(
             f"Slurm's default. Choose one with {_ROUTED_WAY if is_copy(ad) else 'batch_queue'}.", "no -p"
@@ -69,9 +72,8 @@ def _origin(trail: Trail, ad: Ad, attribute: str) -> str:
     fact = attribute if attribute.endswith(EXTRA) else f"{attribute} = {show(ad.value(attribute))}"
     if not is_copy(ad):
         return fact
-    writer = last_writer(trail.router.table, trail.route, attribute) if trail.router and trail.route else None
-    if not writer:
-        return f"{fact}, from the source job" if trail.route else fact
+    if not (writer := trail.writer(attribute)):
+        return f"{fact}, from the source job or an edit" if trail.route else fact
     transform, statement = writer
     by = f"route {transform.name}" if transform is trail.route else transform.knob
     always = not statement.conditional and statement.keyword != "default"

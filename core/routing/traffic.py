@@ -91,7 +91,7 @@ class Traffic:
 
 def objection(router: Router, ad: Ad) -> str:
     """Why the router passes over an idle job whatever its routes say, if it does."""
-    if router.only_owner and ad.text("Owner", router.only_owner).lower() != router.only_owner.lower():
+    if not router.serves(ad):
         return f"it runs as {router.only_owner}, not as root, so it takes only that user's jobs"
     if "managed" in ad and ad.text("Managed") in ("External", "ScheddDone"):
         return f"the job's Managed is {ad.expression('Managed')}"

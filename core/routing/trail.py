@@ -10,9 +10,10 @@ from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.links import ENDED, claimant, copies, is_copy, maker, source_of
 from poolwatch.core.routing.places import Leg, place_of
-from poolwatch.core.routing.route import Route
+from poolwatch.core.routing.route import Route, Statement
 from poolwatch.core.routing.routers import Router, routers_of
 from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
+from poolwatch.core.routing.transform import last_writer
 
 
 class Step(IntEnum):
@@ -39,6 +40,12 @@ class Trail(Struct, frozen=True):
     @property
     def route(self) -> Route | None:
         return self.router.table.route(self.route_name) if self.router else None
+
+    def writer(self, attribute: str) -> tuple[Route, Statement] | None:
+        """Which statement of the router's may have set this attribute of the copy."""
+        if not (self.router and self.route and self.job):
+            return None
+        return last_writer(self.router.table, self.route, self.job.ad, attribute)
 
 
 def follow(snapshot: Snapshot, job: JobSet) -> Trail | None:

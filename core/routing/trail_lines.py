@@ -92,7 +92,7 @@ def _reached(snapshot: Snapshot, trail: Trail) -> Iterator[tuple[Step, str, Link
     if router and not router.trouble:
         yield (
             Step.ROUTER,
-            router.title + (f", to schedd {router.destination.schedd.name}" * router.spans_schedds),
+            router.title + (f", to schedd {router.destination.title}" * router.spans_schedds),
             None,
         )
     if not job:

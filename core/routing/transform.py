@@ -3,8 +3,8 @@
 import re
 
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.expression import NAME, evaluate, is_true, quote
-from poolwatch.core.routing.route import Route, Statement, is_expression, substitute
+from poolwatch.core.pool.expression import NAME, evaluate, is_true, literal, quote
+from poolwatch.core.routing.route import SETTERS, Route, Statement, is_expression, substitute
 from poolwatch.core.routing.table import RoutingTable
 
 
@@ -20,13 +20,16 @@ def routed_ad(table: RoutingTable, route: Route, ad: Ad, now: float) -> Ad | Non
     return copy
 
 
-def last_writer(table: RoutingTable, route: Route, attribute: str) -> tuple[Route, Statement] | None:
-    """The last transform or route with a statement that gives the attribute a value."""
+def last_writer(
+    table: RoutingTable, route: Route, copy: Ad, attribute: str
+) -> tuple[Route, Statement] | None:
+    """The last statement that may have given the copy's attribute its value, with its transform."""
     writers = [
         (transform, statement)
         for transform in (*table.before, route, *table.after)
         for statement in transform.statements
         if statement.writes == attribute.lower()
+        and (statement.keyword not in SETTERS or literal(statement.value) in (None, copy.value(attribute)))
     ]
     return writers[-1] if writers else None
 

@@ -29,7 +29,7 @@ def routes_section(snapshot: Snapshot, router: Router, job: Leg) -> Section:
         lines.append(Line(CONSTRAINT, mark=Mark.of(is_considered(table, job.ad, snapshot.now)), heading=True))
         lines += map(_clause_line, judge(table.constraint, job.ad, snapshot.now))
     for route in table.routes:
-        verdict = found.get(route, RouteVerdict(route, ()))
+        verdict = found.get(route, RouteVerdict(route))
         remarks = _remarks(verdict, counts.load(route))
         text = f"Route {route.name} {'; '.join(remarks) or 'matches, and has room'}"
         if verdict is near and all(each.failing for each in found.values()):

@@ -78,7 +78,7 @@ def derived_and_real(snapshot: Snapshot, cluster: str) -> dict[str, tuple[list[s
     [schedd] = all_schedds(snapshot).values()
     found = {}
     for job in jobs(snapshot, schedd, f"ClusterId == {cluster}", SBATCH_ATTRIBUTES | {"requestgpus"}).jobs:
-        leg = Leg(Place(schedd), job.ad)
+        leg = Leg(Place(schedd, snapshot.collector), job.ad)
         reading = script(snapshot, leg)
         assert reading.ads, reading.error
         real = [each for each in directives(reading.ads[0].text("Text")) if each[:3] not in ("-o ", "-e ")]
