@@ -84,7 +84,7 @@ class Cycle:
         usage = self.auction.market.group_usage
         goals = given if tree.any_surplus else {group: model.own_quota(group) for group in tree}
         climb = max(0, *(goals[group] - usage[group] for group in tree))
-        step = max(1, policy.knobs.number("GROUP_QUOTA_ROUND_ROBIN_RATE", math.inf))
+        step = max(1, climb / 1e4, policy.knobs.number("GROUP_QUOTA_ROUND_ROBIN_RATE", math.inf))
         served = [
             group for group in tree if given[group] > 0 and (policy.preempts or usage[group] < given[group])
         ]

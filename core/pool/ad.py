@@ -1,6 +1,5 @@
 """A ClassAd as plain data: attribute names to expression text."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -73,7 +72,7 @@ class Ad(dict[str, str]):
 
     def number(self, name: str, default: float = 0) -> float:
         value = self.value(name)
-        return value if isinstance(value, int | float) and math.isfinite(value) else default
+        return value if isinstance(value, int | float) and abs(value) < 1e19 else default
 
     def integer(self, name: str, default: int = 0) -> int:
         return int(self.number(name, default))
