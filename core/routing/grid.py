@@ -90,7 +90,8 @@ class GridJob(Struct, frozen=True):
             ad.text("GridJobId") or ad.text("LastGridJobId") * (Status.of(ad) is not Status.IDLE)
         ).split()
         if resource.kind != "batch":
-            return cls(resource, "", words[-1] if len(words) > 2 else "")
+            named = 3 if resource.kind == "condor" else 2
+            return cls(resource, "", words[-1] if len(words) > named else "")
         if len(words) < 4:
             return cls(resource, "".join(words[2:]))
         found = _BATCH_ID.fullmatch(words[-1])

@@ -5,6 +5,7 @@ import re
 import shlex
 import time
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -78,10 +79,11 @@ def parse_log(text: str) -> list[Ad]:
         Ad.of(
             Time=_seconds(line["time"]),
             Job=line.get("job", ""),
-            Text=line["text"],
+            Text=line["text"].strip(),
             Failure=bool(line.get("failure")),
         )
         for line in lines
+        if _seconds(line["time"])
     ]
 
 
@@ -162,5 +164,10 @@ def _events(daemon: str, lines: list[Ad], job: Leg, lag: float = 0) -> list[Even
     return events
 
 
+@cache
 def _seconds(stamp: str) -> float:
-    return int(stamp) if stamp.isdecimal() else time.mktime(time.strptime(stamp, "%m/%d/%y %H:%M:%S"))
+    """0 if DEBUG_TIME_FORMAT has made it mean something else."""
+    try:
+        return int(stamp) if stamp.isdecimal() else time.mktime(time.strptime(stamp, "%m/%d/%y %H:%M:%S"))
+    except ValueError:
+        return 0

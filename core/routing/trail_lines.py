@@ -51,12 +51,13 @@ def links(snapshot: Snapshot, trail: Trail, broken: Break | None) -> dict[Step, 
 def trail_section(
     snapshot: Snapshot, trail: Trail, broken: Break | None, copies: Sequence[Leg], problem: str
 ) -> Section:
-    found = links(snapshot, trail, broken)
-    others = [copy for copy in copies if not trail.job or copy.id != trail.job.id]
+    """`copies` are all the attempts. One that has ended is shown as such, even if it was asked about."""
+    current = None if trail.source and trail.job and trail.job.ended else trail.job
+    found = links(snapshot, replace(trail, job=current), broken)
     lines = [
         *_source_lines(snapshot, trail),
         *(line for step, line in found.items() if step < Step.COPY),
-        *_attempt_lines(others),
+        *_attempt_lines(copies, current),
         *(line for step, line in found.items() if step >= Step.COPY),
     ]
     if problem:
@@ -147,10 +148,12 @@ def _source_lines(snapshot: Snapshot, trail: Trail) -> Iterator[Line]:
         )
 
 
-def _attempt_lines(copies: Sequence[Leg]) -> Iterator[Line]:
+def _attempt_lines(copies: Sequence[Leg], current: Leg | None) -> Iterator[Line]:
     if len(copies) > _MOST_ATTEMPTS:
         yield Line(f"{plural(len(copies) - _MOST_ATTEMPTS, 'earlier attempt')} left out", "Attempts")
     for number, copy in list(enumerate(copies, 1))[-_MOST_ATTEMPTS:]:
+        if current and copy.id == current.id:
+            continue
         grid = GridJob.of(copy.ad)
         there = f", {grid.resource.system} job {grid.remote_id}" if grid.remote_id else ""
         reason = f": {copy.ad.text('RemoveReason')}" if copy.status is Status.REMOVED else ""
