@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -28,6 +28,7 @@ from poolwatch.widgets.bands import Band, Crumbs, Hints, Tabs
 from poolwatch.widgets.keys import key
 
 _DEEPEST = 30
+_ROOM_FOR_A_FULL_HEADER = 76
 _LONGEST_COPY = 70_000
 """Bytes. Terminals drop a longer OSC 52 sequence without a word."""
 
@@ -67,6 +68,10 @@ class Frame(Screen[None], inherit_bindings=False):
         await self.go(places.OVERVIEW)
         self.ready.set()
         self.set_interval(1, self._draw_header)
+
+    def on_resize(self) -> None:
+        if self.panes:
+            self._draw_header()
 
     async def go(self, target: Target) -> None:
         """Start a new trail of breadcrumbs."""
@@ -180,7 +185,7 @@ class Frame(Screen[None], inherit_bindings=False):
             await self._stage.remove_children([each for each in before if each not in self.panes])
 
     @on(Pane.Changed)
-    def _draw_bands(self, _: Any = None) -> None:
+    def _draw_bands(self) -> None:
         root = self.panes[0].target.view
         tabs = places.TABS if self.session.options.queueconfig or root == "queues" else places.TABS[:-1]
         current = next((index for index, tab in enumerate(tabs) if tab.view == root), None)
@@ -192,4 +197,7 @@ class Frame(Screen[None], inherit_bindings=False):
         self._draw_header()
 
     def _draw_header(self) -> None:
-        self._header.show(header.identity(self.session), header.freshness(self.session, self.pane))
+        roomy = self.app.size.width >= _ROOM_FOR_A_FULL_HEADER
+        self._header.show(
+            header.identity(self.session, roomy), header.freshness(self.session, self.pane, roomy)
+        )

@@ -1,5 +1,6 @@
 """Every write, from its key to the daemon and the audit log."""
 
+import re
 from collections.abc import Callable
 
 import pytest
@@ -137,8 +138,8 @@ async def test_a_submitter_and_a_machine(lab_pool: LabPool) -> None:
         for verb, value in (("factor", "2500"), ("ceiling", "12"), ("floor", "3")):
             await propose(console, f"Set the {'priority factor' if verb == 'factor' else verb}", value)
             await go_ahead(console, "1 of 1 succeeded")
-        told = lab_pool.run("condor_userprio", "-long", "-allusers", "-negotiator", "-legacy")
-        assert all(f"= {figure}" in told for figure in ("2500", "12\n", "3\n"))
+        told = re.sub(r"\d* = ", "=", lab_pool.run("condor_userprio", "-long", "-negotiator")).split()
+        assert {"PriorityFactor=2500", "Ceiling=12", "Floor=3"} <= {each.removesuffix(".0") for each in told}
 
         await console.press("3")
         await propose(console, "Drain")

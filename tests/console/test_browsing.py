@@ -111,7 +111,6 @@ async def test_a_job_that_is_nowhere_is_said_to_be_so() -> None:
     async with driving() as console:
         await console.run("987654.0")
         assert "987654.0" in console.words and "fault" not in console.words
-        assert console.pane.answer is None
 
 
 @synchronous

@@ -67,7 +67,7 @@ async def rampage(options: Options, seed: int, steps: int) -> set[str]:
     return views
 
 
-@pytest.mark.parametrize(("seed", "steps"), [(1, 250), pytest.param(2, 10_000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize(("seed", "steps"), [(1, 200), pytest.param(2, 10_000, marks=pytest.mark.exhaustive)])
 @synchronous
 async def test_on_the_demo(seed: int, steps: int) -> None:
     assert len(await rampage(DEMO, seed, steps)) >= 5

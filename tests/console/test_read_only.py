@@ -22,10 +22,12 @@ DAEMONS = ("Collector", "Negotiator", "Sched", "Start", "Master")
 POOL_CONFIG = """
 ALL_DEBUG = D_COMMAND D_SECURITY:2
 MAX_DEFAULT_LOG = 0
+QUEUE_ALL_USERS_TRUSTED = true
 GROUP_NAMES = physics
 GROUP_QUOTA_physics = 2
 """
 USER = "operator"
+WRITING = {"overview", "jobs", "machines", "submitters", "why", "ping"}
 EVERY_KEY = sorted({*string.ascii_letters, *string.digits, *string.punctuation, *(key.value for key in Keys)})
 
 
@@ -98,8 +100,8 @@ class Visitor:
 async def test_nothing_changes_and_no_write_reaches_a_daemon(
     new_pool: Callable[..., LabPool], tmp_path: Path, monkeypatch: pytest.MonkeyPatch, thorough: bool
 ) -> None:
-    """Unless thorough, what is the same on every screen is tried on the first alone."""
-    pool = new_pool(POOL_CONFIG + f"QUEUE_SUPER_USERS = root, condor, nobody, {USER}")
+    """Unless thorough: only the screens that can write, and what all of them share on the first alone."""
+    pool = new_pool(POOL_CONFIG)
     running = pool.submit(accounting_group="physics", accounting_group_user="ann", output="out")
     idle = pool.submit(request_memory=64000)
     pool.submit(hold="true")
@@ -111,6 +113,8 @@ async def test_nothing_changes_and_no_write_reaches_a_daemon(
         console.app.exit = lambda *_, **__: None
         keys, done, seen = EVERY_KEY, set(), set()
         for place, onward in screens(f"localhost#{running}", f"localhost#{idle}"):
+            if not thorough and (onward or place.view not in WRITING):
+                continue
             visitor = Visitor(console, place, onward)
             await visitor.go_home()
             seen.add(console.pane.target.view)
@@ -121,7 +125,7 @@ async def test_nothing_changes_and_no_write_reaches_a_daemon(
                 keys = [key for key in EVERY_KEY if key not in {*"123456789:?C", "ctrl+p", "ctrl+t", "f1"}]
                 done |= {choice.title for choice in commands.palette(console.app.frame).choices}
         del console.app.exit
-    assert seen >= PANES.keys() - {"causes", "workers"}
+    assert seen >= (PANES.keys() - {"causes", "workers"} if thorough else WRITING)
     assert state(pool) == before
     assert not read_audit()
     assert levels_used(pool) <= {"READ", "ALLOW"}

@@ -77,14 +77,10 @@ def test_a_sudden_end_leaves_no_process(lab_pool: LabPool, end: str) -> None:
 
 
 def test_no_escape_from_an_ad_reaches_the_terminal(lab_pool: LabPool) -> None:
-    odd = r"odd\033]0;TITLE\007\033[5m\302\233\342\200\256\377[/b][red]漢字"
-    job = lab_pool.submit(hold="true")
-    lab_pool.shell(
-        '"$PYTHON" -c "import htcondor2, sys; [htcondor2.Schedd().edit(sys.argv[1], name, sys.argv[2]) '
-        'for name in (\'JobBatchName\', \'HoldReason\')]" "$JOB" "$ODD"',
-        JOB=job,
-        ODD=f'"{odd}"',
-    )
+    odd = "odd\x1b]0;TITLE\x07\x1b[5m\x9b\u202e\udcff[/b][red]漢字"
+    job = lab_pool.submit(requirements="false")
+    lab_pool.run("condor_qedit", job, "JobBatchName", f'"{odd}"')
+    lab_pool.run("condor_hold", job, "-reason", odd)
     shown = r"odd\x1b]0;TITLE\x07\x1b[5m\x9b\u202e\xff[/b][red]漢字"
     with in_terminal(POOLWATCH, size=(200, 30)) as terminal:
         terminal.press("2")

@@ -146,8 +146,5 @@ def _find(reader: Reader, job: str) -> Target:
     found = [(pool, key) for pool, keys in located.items() for key in keys]
     if len(found) > 1:
         return Target("jobs", Scope(keys=(job,)), job)
-    if not found and reader.pending:
-        raise PoolwatchError(f"job {job} has not been found yet")
-    # A job that is in no queue may be in the history, or not made yet: its answer will say.
-    pool, key = found[0] if found else (next(iter(located)), job)
+    [(pool, key)] = found
     return places.about_job("why", key, pool * reader.several)
