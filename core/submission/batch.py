@@ -85,6 +85,8 @@ class Batch(Struct, frozen=True):
         commands, marks = Commands(self.body, self.source), {ID_MACRO: "<Id>", FOLDER_MACRO: "/<Folder>"}
         commands.define(marks)
         paths = [path.replace("<Id>", WORKER_ID).replace("/<Folder>", ACCESS_POINT) for path in commands.logs]
+        if not any(WORKER_ID in path or ACCESS_POINT in path for path in paths):
+            return [paths] * len(ids)
         return [[self.fill(path, row) for path in paths] for row in self.rows(ids)]
 
 

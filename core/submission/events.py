@@ -8,7 +8,7 @@ from poolwatch.core.submission.hosts import extra_hosts
 from poolwatch.core.submission.ledger import Ledger
 from poolwatch.core.submission.observing import QUEUE_TIMEOUT, by_host
 from poolwatch.core.submission.queueconfig import Config
-from poolwatch.core.submission.sightings import IDENTITY, ask_all, queued
+from poolwatch.core.submission.sightings import ages, ask_all
 from poolwatch.core.submission.worker import Host
 
 
@@ -26,25 +26,21 @@ class Events:
     def collect(self) -> list[str]:
         """Look for new events. Returns a line for each schedd that did not answer."""
         groups, troubles = by_host(self._ledger.workers(live=True)), []
-        live = {str(worker.id) for group in groups.values() for worker in group}
-        projection = [*IDENTITY, "EnteredCurrentStatus"]
+        live = {worker.id for group in groups.values() for worker in group}
         calls = {
-            host: partial(queued, host, self._ledger.harvester_id, projection)
-            for host in {*groups, *self._extra_hosts}
+            host: partial(ages, host, self._ledger.harvester_id) for host in {*groups, *self._extra_hosts}
         }
-        for host, ads in ask_all(calls, QUEUE_TIMEOUT):
-            if isinstance(ads, PoolwatchError):
-                troubles.append(f"{host}: cannot read its queue: {ads}")
+        for host, found in ask_all(calls, QUEUE_TIMEOUT):
+            if isinstance(found, PoolwatchError):
+                troubles.append(f"{host}: cannot read its queue: {found}")
                 continue
-            now, window = time.time(), self._checks.event_based_time_window
-            ages = {
-                ad.text("harvesterWorkerID"): ad.number("ServerTime", now) - ad.number("EnteredCurrentStatus")
-                for ad in ads
-            }
-            recent = [int(worker) for worker, age in ages.items() if age <= window and worker in live]
-            vanished = [w.id for w in groups.get(host, ()) if str(w.id) not in ages and not w.lost]
+            window = self._checks.event_based_time_window
+            recent = [worker for worker, age in found.items() if age <= window and worker in live]
+            vanished = [
+                worker.id for worker in groups.get(host, ()) if worker.id not in found and not worker.lost
+            ]
             for worker in (*vanished, *recent):
-                self._waiting.setdefault(worker, now)
+                self._waiting.setdefault(worker, time.time())
         return troubles
 
     def take(self) -> list[int]:

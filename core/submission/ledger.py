@@ -30,18 +30,18 @@ _COLUMNS = ", ".join(Worker.__struct_fields__)
 _IS_LIVE = f"status IN ({', '.join(sorted(repr(status.value) for status in LIVE))})"
 _SCHEMA = (
     "CREATE TABLE ledger (harvester_id TEXT NOT NULL)",
-    "CREATE TABLE schedds (schedd, pool, checked, trouble, PRIMARY KEY (schedd, pool))",
+    "CREATE TABLE outages (schedd, pool, since, trouble, PRIMARY KEY (schedd, pool))",
     f"CREATE TABLE workers ({_COLUMNS.replace('id', 'id INTEGER PRIMARY KEY AUTOINCREMENT', 1)})",
     "CREATE INDEX unswept ON workers (swept, status)",
     f"PRAGMA user_version = {VERSION}",
 )
 
 
-class Contact(Struct, frozen=True):
-    """When a schedd last answered, and why it did not the last time that it was asked."""
+class Outage(Struct, frozen=True):
+    """Since when a schedd has not answered, and its latest failure."""
 
-    checked: float = 0
-    trouble: str = ""
+    since: float
+    trouble: str
 
 
 def ledger_path() -> Path:
@@ -121,13 +121,13 @@ class Ledger:
         )
         return {ce: Load(*counts) for ce, *counts in rows}
 
-    def troubled(self) -> dict[Host, Contact]:
+    def troubled(self) -> dict[Host, Outage]:
         """The schedds that have live workers and did not answer the last check."""
         rows = self._ask(
-            "SELECT * FROM schedds AS s WHERE trouble != '' AND EXISTS (SELECT * FROM workers AS w "
+            "SELECT * FROM outages AS s WHERE EXISTS (SELECT * FROM workers AS w "
             f"WHERE swept = 0 AND {_IS_LIVE} AND w.schedd = s.schedd AND w.pool = s.pool)"
         )
-        return {Host(*row[:2]): Contact(*row[2:]) for row in rows}
+        return {Host(*row[:2]): Outage(*row[2:]) for row in rows}
 
     def add(self, workers: Sequence[Worker]) -> None:
         marks = ", ".join("?" * len(Worker.__struct_fields__))
@@ -146,11 +146,15 @@ class Ledger:
         )
 
     def note_contact(self, host: Host, trouble: str) -> None:
-        self._change(
-            "INSERT INTO schedds VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
-            "SET checked = max(checked, excluded.checked), trouble = excluded.trouble",
-            [(host.schedd, host.pool, 0 if trouble else time.time(), trouble)],
-        )
+        """While all is well nothing is written, so a poll need not wait for the disk."""
+        key, that_schedd = (host.schedd, host.pool), "FROM outages WHERE schedd = ? AND pool = ?"
+        if trouble:
+            self._change(
+                "INSERT INTO outages VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET trouble = ?4",
+                [(*key, time.time(), printable(trouble))],
+            )
+        elif self._ask(f"SELECT 1 {that_schedd}", *key):
+            self._change(f"DELETE {that_schedd}", [key])
 
     def note_retrieved(self, ids: Iterable[int]) -> None:
         self._change("UPDATE workers SET spooled = 0 WHERE id = ?", [(each,) for each in ids])

@@ -10,7 +10,7 @@ from poolwatch.core.listings.columns import age_column
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Tone
 from poolwatch.core.report import Line
-from poolwatch.core.submission.ledger import Contact, Ledger
+from poolwatch.core.submission.ledger import Ledger, Outage
 from poolwatch.core.submission.queueconfig import Config, Queue
 from poolwatch.core.submission.worker import FILE_QUEUE, Host, Status, Worker
 from poolwatch.core.text import date, duration, number
@@ -115,14 +115,10 @@ def _queue_lines(row: QueueRow) -> tuple[Line, ...]:
     return tuple(Line(text, label) for label, text in facts.items() if text)
 
 
-def _notes(stale: Mapping[Host, Contact]) -> tuple[Note, ...]:
-    def age(contact: Contact) -> str:
-        return (
-            f"as they were {duration(time.time() - contact.checked)} ago" if contact.checked else "unchecked"
-        )
-
+def _notes(stale: Mapping[Host, Outage]) -> tuple[Note, ...]:
     return tuple(
-        Note(f"stale: the workers of {host} are {age(c)}; {c.trouble}", Tone.BAD) for host, c in stale.items()
+        Note(f"stale for {duration(time.time() - outage.since)}: {host}: {outage.trouble}", Tone.BAD)
+        for host, outage in stale.items()
     )
 
 
@@ -165,7 +161,7 @@ def _queue_columns(ces: Mapping[str, Mapping[str, Counter[Status]]]) -> list[Col
     ]
 
 
-def _worker_columns(stale: Mapping[Host, Contact], workers: Sequence[Worker]) -> list[Column[Worker]]:
+def _worker_columns(stale: Mapping[Host, Outage], workers: Sequence[Worker]) -> list[Column[Worker]]:
     def shown(title: str, values: Iterable[str], least: int) -> str:
         return title if len(set(values) - {""}) >= least else ""
 

@@ -1,7 +1,7 @@
 """The calls that queue jobs. They run in child processes."""
 
 import os
-import tempfile
+import re
 from collections.abc import Sequence
 
 from poolwatch.core.actions.daemons import configured_pool, locate_schedd
@@ -11,7 +11,7 @@ from poolwatch.core.submission.batch import Batch
 from poolwatch.core.submission.sightings import connect
 from poolwatch.core.submission.worker import Host
 
-_STDERR = 2
+_STDERR, _MOST_PRINTED = 2, 4000
 
 
 def resolve(host: Host) -> Host:
@@ -24,14 +24,14 @@ def send(host: Host, batch: Batch, ids: Sequence[int]) -> list[str]:
     schedd, description = connect(host), htcondor.Submit(batch.description(ids[0]))
     items = batch.rows(ids) if batch.access_point else batch.items
     options = {"itemdata": iter(items)} if items[0] else {}
-    # HTCondor gives some of its reasons only on stderr.
-    with tempfile.TemporaryFile("w+", errors="replace") as chatter:
-        os.dup2(chatter.fileno(), _STDERR)
-        try:
-            result = schedd.submit(description, count=len(ids) // len(items), spool=batch.spool, **options)
-        except (htcondor.HTCondorException, ValueError, TypeError) as error:
-            chatter.seek(0)
-            raise PoolwatchError(" ".join(f"{error} {chatter.read(2000)}".split())) from None
+    try:
+        result = schedd.submit(description, count=len(ids) // len(items), spool=batch.spool, **options)
+    except (htcondor.HTCondorException, ValueError, TypeError) as error:
+        # HTCondor gives some of its reasons only on stderr, which in a child is a file.
+        printed = re.findall(
+            r"ERROR: .*", os.pread(_STDERR, _MOST_PRINTED, 0).decode(errors="replace"), re.DOTALL
+        )
+        raise htcondor.HTCondorException(" ".join(" ".join([str(error), *printed]).split())) from None
     if result.num_procs() != len(ids):
         raise PoolwatchError(f"the schedd made {result.num_procs()} jobs for {len(ids)} workers")
     if batch.spool:

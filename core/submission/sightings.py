@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from poolwatch.core.actions.daemons import locate_schedd
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.ad import Ad, from_classads
+from poolwatch.core.pool.ad import from_classads
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.child import Child, wait
 from poolwatch.core.pool.expression import quote
@@ -16,10 +16,10 @@ from poolwatch.core.pool.jobs import Status as JobStatus
 from poolwatch.core.submission.worker import Host
 
 T = TypeVar("T")
+ClassAd = Any
 
-IDENTITY = ["ClusterId", "ProcId", "harvesterWorkerID"]
 PROJECTION = [
-    *IDENTITY,
+    *("ClusterId", "ProcId", "harvesterWorkerID"),
     *("JobStatus", "LastJobStatus", "JobStartDate", "EnteredCurrentStatus"),
     *("ExitCode", "ExitBySignal", "ExitSignal"),
     *("HoldReason", "HoldReasonCode", "LastHoldReason", "RemoveReason"),
@@ -27,6 +27,7 @@ PROJECTION = [
 _IDS_PER_SEARCH = 2000
 """The schedd passes the constraint to its history helper as one argument."""
 _LONG_RUN = 16
+_WITH_DETAILS = frozenset({JobStatus.REMOVED, JobStatus.COMPLETED, JobStatus.HELD})
 _FEWEST_BEFORE_ROTATION = 1000
 _CLOCK_SKEW = 300
 
@@ -46,26 +47,41 @@ class Sighting(Struct, frozen=True, array_like=True):
     remove_reason: str = ""
 
     @classmethod
-    def of(cls, ad: Ad, skew: float = 0) -> "Sighting":
-        status, last = ad.integer("JobStatus"), ad.integer("LastJobStatus")
+    def of(cls, job: ClassAd, skew: float = 0) -> "Sighting":
+        status, last = integer(job, "JobStatus"), integer(job, "LastJobStatus")
         if last == JobStatus.COMPLETED or (last == JobStatus.REMOVED and status != JobStatus.COMPLETED):
             status = last
-        basics = (batch_id(ad), status, ad.integer("JobStartDate"), ad.integer("EnteredCurrentStatus") - skew)
-        if status == JobStatus.COMPLETED and ad.flag("ExitBySignal"):
-            return cls(*basics, exit_signal=ad.integer("ExitSignal"))
-        if status == JobStatus.COMPLETED:
-            code = ad.value("ExitCode")
-            return cls(*basics, exit_code=code if isinstance(code, int) else None)
+        entered = integer(job, "EnteredCurrentStatus") - skew
+        basics = (f"{job['ClusterId']}.{job['ProcId']}", status, integer(job, "JobStartDate"), entered)
+        if status not in _WITH_DETAILS:  # Most jobs, and converting their ads would double a poll's time.
+            return cls(*basics)
+        (ad,) = from_classads([job])
         if status == JobStatus.HELD:
             return cls(*basics, hold_code=ad.integer("HoldReasonCode"), hold_reason=ad.text("HoldReason"))
         if status == JobStatus.REMOVED:
             held = ad.text("LastHoldReason") or ad.text("HoldReason")
             return cls(*basics, hold_reason=held, remove_reason=ad.text("RemoveReason"))
-        return cls(*basics)
+        if ad.flag("ExitBySignal"):
+            return cls(*basics, exit_signal=ad.integer("ExitSignal"))
+        return cls(*basics, exit_code=code if isinstance(code := ad.value("ExitCode"), int) else None)
 
 
-def batch_id(ad: Ad) -> str:
-    return f"{ad.get('clusterid')}.{ad.get('procid')}"
+def integer(job: ClassAd, name: str) -> int:
+    value = _value(job, name)
+    return value if type(value) is int else 0
+
+
+def worker_id(job: ClassAd) -> int:
+    """0 for a job that has none."""
+    text = _value(job, "harvesterWorkerID")
+    return int(text) if isinstance(text, str) and text.isdecimal() and len(text) < 19 else 0
+
+
+def _value(job: ClassAd, name: str) -> object:
+    try:
+        return job[name]
+    except (KeyError, UnicodeDecodeError):
+        return None
 
 
 def jobs_of(harvester_id: str) -> str:
@@ -96,15 +112,23 @@ def connect(host: Host) -> Any:
     return htcondor.Schedd(locate_schedd(host.pool, host.schedd))
 
 
-def queued(host: Host, harvester_id: str, projection: list[str] = PROJECTION) -> list[Ad]:
-    return from_classads(connect(host).query(jobs_of(harvester_id), projection))
+def queued(host: Host, harvester_id: str, projection: list[str] = PROJECTION) -> list[ClassAd]:
+    return list(connect(host).query(jobs_of(harvester_id), projection))
 
 
 def in_queue(host: Host, harvester_id: str, expected: Mapping[int, str]) -> dict[int, Sighting]:
     """`expected` gives each worker's batch id, or nothing if it has none yet."""
-    ads = queued(host, harvester_id)
-    skew = ads[0].integer("ServerTime") - time.time() if ads and "servertime" in ads[0] else 0
-    return match(ads, expected, round(skew))
+    jobs = queued(host, harvester_id)
+    clock = integer(jobs[0], "ServerTime") if jobs else 0
+    return match(jobs, expected, clock and clock - int(time.time()))
+
+
+def ages(host: Host, harvester_id: str) -> dict[int, float]:
+    """For how long each queued worker's job has had its present status."""
+    return {
+        worker_id(job): (integer(job, "ServerTime") or time.time()) - integer(job, "EnteredCurrentStatus")
+        for job in queued(host, harvester_id, ["harvesterWorkerID", "EnteredCurrentStatus"])
+    }
 
 
 def in_history(host: Host, harvester_id: str, expected: Mapping[int, str]) -> dict[int, Sighting]:
@@ -115,9 +139,9 @@ def in_history(host: Host, harvester_id: str, expected: Mapping[int, str]) -> di
         wanted = set(ids[start : start + _IDS_PER_SEARCH])
         constraint = f"{jobs_of(harvester_id)} && {among(wanted)}"
         ads = schedd.history(constraint, PROJECTION, match=len(wanted))
-        found |= match(from_classads(ads), expected)
+        found |= match(ads, expected)
         if len(ads) == len(wanted) and wanted - found.keys():  # A record written twice cut the search short.
-            found |= match(from_classads(schedd.history(constraint, PROJECTION)), expected)
+            found |= match(schedd.history(constraint, PROJECTION), expected)
     return found
 
 
@@ -129,14 +153,14 @@ def history_reaches(host: Host, moment: float) -> bool:
     return len(schedd.history("true", ["ClusterId"], match=_FEWEST_BEFORE_ROTATION)) < _FEWEST_BEFORE_ROTATION
 
 
-def match(ads: Iterable[Ad], expected: Mapping[int, str], skew: float = 0) -> dict[int, Sighting]:
+def match(jobs: Iterable[ClassAd], expected: Mapping[int, str], skew: float = 0) -> dict[int, Sighting]:
     """A job is a worker's only if both its attributes and, once that is known, its id say so."""
-    ids = {f'"{worker}"': worker for worker in expected}
     found = {}
-    for ad in ads:
-        worker = ids.get(ad.get("harvesterworkerid", ""))
-        if worker is not None and expected[worker] in ("", batch_id(ad)):
-            found[worker] = Sighting.of(ad, skew)
+    for job in jobs:
+        if (worker := worker_id(job)) in expected:
+            sighting = Sighting.of(job, skew)
+            if expected[worker] in ("", sighting.batch_id):
+                found[worker] = sighting
     return found
 
 

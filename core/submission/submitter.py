@@ -168,11 +168,11 @@ def _write_files(batch: Batch, workers: Sequence[Worker]) -> None:
     if batch.log_folder:
         Path(batch.log_folder).mkdir(parents=True, exist_ok=True)
     for worker in workers:
-        if worker.access_point:
-            os.makedirs(worker.access_point, exist_ok=not worker.owns_access_point)  # noqa: PTH103
+        if folder := worker.access_point:
+            os.makedirs(folder, exist_ok=not worker.owns_access_point)  # noqa: PTH103
             _create(worker.submit_file, batch.rendered(worker.id))
             if job_file := batch.lot.job_file:
-                _create(f"{worker.access_point}/{batch.job_file_name}", job_file.text)
+                _create(f"{folder}/{batch.job_file_name}", job_file.text)
 
 
 def _create(path: str, text: str) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.ad import from_classads
 from poolwatch.core.settings import Options
 from poolwatch.core.submission import sending
 from poolwatch.core.submission.hosts import hosts_in_view
 from poolwatch.core.submission.observing import QUEUE_TIMEOUT
 from poolwatch.core.submission.queueconfig import Config
-from poolwatch.core.submission.sightings import PROJECTION, Sighting, ask_all, queued
+from poolwatch.core.submission.sightings import PROJECTION, ClassAd, Sighting, ask_all, queued, worker_id
 from poolwatch.core.submission.statuses import after
 from poolwatch.core.submission.worker import Host, Worker
 
@@ -34,18 +34,18 @@ def watch(harvester_id: str, config: Config, options: Options) -> tuple[list[Wor
 
 def _workers(host: Host, harvester_id: str) -> list[Worker]:
     host = sending.resolve(host)
-    return [_worker(ad, host, harvester_id) for ad in queued(host, harvester_id, [*PROJECTION, *_MORE])]
+    return [_worker(job, host, harvester_id) for job in queued(host, harvester_id, [*PROJECTION, *_MORE])]
 
 
-def _worker(ad: Ad, host: Host, harvester_id: str) -> Worker:
+def _worker(job: ClassAd, host: Host, harvester_id: str) -> Worker:
+    (ad,) = from_classads([job])
+
     def path(name: str) -> str:
         value = ad.text(name)
         return value if value.startswith("/") or not value else f"{ad.text('Iwd')}/{value}"
 
-    number = ad.text("harvesterWorkerID")
-    known = number.isascii() and number.isdecimal() and len(number) < 19
-    worker = Worker(int(number) if known else 0, harvester_id, "", host.schedd, host.pool, ad.number("QDate"))
     ce = ad.text("GridResource").rpartition(" ")[2]
+    worker = Worker(worker_id(job), harvester_id, "", host.schedd, host.pool, ad.number("QDate"), ce)
     return after(
-        replace(worker, ce=ce, log=path("UserLog"), output=path("Out"), error=path("Err")), Sighting.of(ad)
+        replace(worker, log=path("UserLog"), output=path("Out"), error=path("Err")), Sighting.of(job)
     )

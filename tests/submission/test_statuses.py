@@ -1,8 +1,8 @@
 """The status table, including states that a small pool does not readily produce."""
 
+import classad2
 import pytest
 
-from poolwatch.core.pool.ad import Ad
 from poolwatch.core.submission.attributes import Monitoring
 from poolwatch.core.submission.cfg import Checks
 from poolwatch.core.submission.sightings import Sighting
@@ -13,7 +13,7 @@ WORKER = Worker(1, "h", "Q", "ap", "cm", 0, status=Status.SUBMITTED)
 
 
 def seen(**attributes):
-    return Sighting.of(Ad.of(ClusterId=1, ProcId=0, **attributes))
+    return Sighting.of(classad2.ClassAd({"ClusterId": 1, "ProcId": 0, **attributes}))
 
 
 @pytest.mark.parametrize(
@@ -75,5 +75,5 @@ def test_the_pilot_wrappers_exit_codes(code, words):
 
 def test_a_reason_that_is_not_utf8_can_be_recorded(site):
     site.ledger.add([WORKER])
-    site.ledger.advance([after(WORKER, seen(JobStatus=5, HoldReason="\udcff\x1b[2J"))])
+    site.ledger.advance([after(WORKER, seen(JobStatus=5, HoldReason=classad2.ExprTree(r'"\377\033[2J"')))])
     assert site.now(WORKER).reason == r"held: \xff\x1b[2J"
