@@ -27,9 +27,8 @@ _IDENTITIES = {
     ),
     "limit": re.compile(r"\w*concurrencylimits"),
     "route": re.compile("routename|job_router_route_names"),
-    "host": re.compile(
-        r"name|machine|\w*scheddname|\w*remotehost|\w*domain|\w*scheduler|flock_?to|flock_\w*_hosts"
-    ),
+    "domain": re.compile(r"\w*domain"),
+    "host": re.compile(r"name|machine|\w*scheddname|\w*remotehost|\w*scheduler|flock_?to|flock_\w*_hosts"),
 }
 _FREE_TEXT = re.compile(r"(?!lastrejmatch)\w*reason|text|line|message|\w*comment")
 # HTCondor writes these from a fixed list of words.

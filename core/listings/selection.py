@@ -50,9 +50,9 @@ def schedds_in(snapshot: Snapshot, scope: Scope) -> list[Daemon]:
 
 
 def verdicts(snapshot: Snapshot) -> Mapping[JobSet, Verdict]:
-    from poolwatch.core.diagnosis import why  # Dear to import, and a plain `jobs` has no use for it.
+    from poolwatch.core.diagnosis.why import verdicts as judged  # A plain `jobs` need not load it.
 
-    return why.verdicts(snapshot)
+    return judged(snapshot)
 
 
 def select_sets(

@@ -66,7 +66,7 @@ class Values:
 
     def number(self, row: int) -> float:
         value = self[row]
-        return value if isinstance(value, int | float) else 0
+        return value if isinstance(value, int | float) and abs(value) < 1e19 else 0
 
     def where(self, test: Callable[[Value], object]) -> int:
         return self.partition.where(bool(test(value)) for value in self.values)

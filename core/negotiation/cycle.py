@@ -74,7 +74,9 @@ class Cycle:
             self.rounds.append(Round(given, []))
             self._serve_groups(given)
             usage = self.auction.market.group_usage
-            if all(usage[group] >= given[group] for group in tree):
+            level_by_level = sorted(tree, key=lambda group: len(group.path))
+            used = sum(min(usage[group], given[group]) for group in level_by_level)
+            if used >= sum(given[group] for group in level_by_level):
                 break
             # A group that could not use its allocation gives the rest up as surplus.
             demand |= {group: usage[group] for group in tree if usage[group] < given[group]}

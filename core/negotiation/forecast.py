@@ -91,6 +91,11 @@ class Forecast(Memory):
 
     def start_of(self, request: Request, place: int = 0) -> Start | None:
         """When the job at some place in its set starts."""
+        if (
+            not self.preemption.possible
+            and not free_slots(self.model, request, self.opening.stock) & self.opening.open
+        ):
+            return None
         if request not in self._waiting:
             return self._try(request)
         for number, step in enumerate(self.steps()):
@@ -107,8 +112,6 @@ class Forecast(Memory):
     def _try(self, request: Request) -> Start | None:
         """For a job that took no part: resume the replay at each point where it would have been offered."""
         model, key = self.model, key_of(request)
-        if not self.preemption.possible and not free_slots(model, request, self.opening.stock):
-            return None
         bidder = self._bidders.get(key) or Bidder(*key, idle=False, demand=0, requests=[])
         if not bidder.idle:
             if key not in self._with_newcomer:
@@ -142,7 +145,10 @@ class Forecast(Memory):
             for request, count in self._fill(match, books):
                 started[request] += count
                 first_match.setdefault(request, match)
-        return Step(cycle, started, first_match, changed(books.close(), claims=auction.market.claims))
+        evicted = bits.from_rows(
+            (claim for match in auction.matches for claim in match.victims), self.model.offers.held.size
+        )
+        return Step(cycle, started, first_match, changed(books.close(), claims=market.claims & ~evicted))
 
     def _fill(self, match: Match, books: "_Books") -> Iterator[tuple[Request, int]]:
         """This takes no notice of quota or share."""
@@ -154,10 +160,7 @@ class Forecast(Memory):
                 return
             if self._waiting[request] and "concurrencylimits" not in request.profile.ad:
                 count = min(self._waiting[request], books.room_for(request, row))
-                if (
-                    count > 0
-                    and (model.fit(request).empty & model.permitted(request, model.offers.empty)) >> row & 1
-                ):
+                if count > 0 and model.fitting_when_empty(request) >> row & 1:
                     books.carve(request, row, count)
                     self._waiting[request] -= count
                     yield request, count

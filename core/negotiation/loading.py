@@ -8,7 +8,7 @@ from poolwatch.core.negotiation.accounts import read_accounts
 from poolwatch.core.negotiation.bidders import backlogs
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model, Negotiator
-from poolwatch.core.negotiation.offers import Offers
+from poolwatch.core.negotiation.offers import Offers, resources_of
 from poolwatch.core.negotiation.policy import EXPRESSION_KNOBS, Policy, published_knobs
 from poolwatch.core.negotiation.requests import Profiles, Request, needs_a_slot, significant
 from poolwatch.core.pool.ad import Ad
@@ -24,6 +24,8 @@ from poolwatch.core.pool.snapshot import Snapshot, derived
 _ADDED_BY_THE_NEGOTIATOR = frozenset(
     map(str.lower, SUBMITTER_ATTRIBUTES | HOLDER_ATTRIBUTES | {"CurrentTime"})
 )
+_ONLY_ON_SOME_SLOTS = frozenset({"offline", "remoteowner", "totaljobruntime", "kflops"})
+"""The stock ranks name them bare. They are no reason to read every queue again."""
 _OF_THE_MACHINE = frozenset(
     {"rank", "slotweight", "remoteowner", "partitionableslot", "dynamicslot", "kflops", "slotid"}
 )
@@ -72,6 +74,11 @@ def _read_by(texts: Iterable[str], ads: list[Ad]) -> tuple[frozenset[str], froze
     return frozenset(own), frozenset(other | {name for name in bare if any(name not in ad for ad in ads)})
 
 
+def _whole_slots(snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> list[Ad]:
+    """These come long before the dynamic ones, and are all that is needed to know what else to ask for."""
+    return list(snapshot.read(slot_queries(snapshot, attributes - _ADDED_BY_THE_NEGOTIATOR)[0]).ads)
+
+
 def _definitions(names: Iterable[str], ads: list[Ad]) -> set[str]:
     texts = {ad.get(name) for name in significant(names, ads) for ad in ads}
     return {text for text in texts if text and literal(text) is None}
@@ -79,12 +86,12 @@ def _definitions(names: Iterable[str], ads: list[Ad]) -> set[str]:
 
 @derived
 def _read_by_slots(snapshot: Snapshot, also: frozenset[str], policies: tuple[str, ...]) -> _Wanted:
-    ads = [slot.own for slot in slots(snapshot).whole]
+    ads = _whole_slots(snapshot, also)
     roots = also.union({"requirements", "negotiatorrequirements", "start", "rank"}, *map(names_in, policies))
     # A card's properties are no attributes of a job.
     texts = {text for text in _definitions(roots - {"availablegpus"}, ads) if not text.startswith(("[", "{"))}
     of_slots, of_jobs = _read_by([*texts, *policies], ads)
-    return _Wanted(of_jobs, of_slots)
+    return _Wanted(of_jobs - _ONLY_ON_SOME_SLOTS, of_slots)
 
 
 @derived
@@ -110,8 +117,9 @@ def _claim_attributes(
 @derived
 def forecasts(snapshot: Snapshot, *tried: str) -> list[Forecast]:
     """One for each negotiator. `tried` holds expressions that a what-if is about to bring in."""
+    snapshot.expect(*reversed(slot_queries(snapshot)))
     schedds = list(all_schedds(snapshot).values())
-    snapshot.expect(*map(JobSets, schedds), *slot_queries(snapshot))
+    snapshot.expect(*map(JobSets, schedds))
     snapshot.expect(*(Configuration("schedd", schedd) for schedd in schedds))
     snapshot.expect(*(UserRecords(schedd) for schedd in schedds if UserRecords.kept_by(schedd)))
     bosses = negotiators(snapshot)
@@ -158,23 +166,22 @@ def _settle(
     tried: tuple[str, ...],
 ) -> tuple[_Wanted, Offers]:
     """Jobs name attributes of slots, which name attributes of jobs, until nothing new comes up."""
-    snapshot.require(*map(JobSets, all_schedds(snapshot).values()), *slot_queries(snapshot))
-    resources = frozenset(map(str.lower, offers(snapshot).resources))
-    wanted |= _Wanted(
-        frozenset(f"request{name}" for name in resources),
-        resources | {f"totalslot{name}" for name in resources},
-    )
+    resources = frozenset(map(str.lower, resources_of(_whole_slots(snapshot))))
+    totals = {f"totalslot{name}" for name in resources}
+    wanted |= _Wanted(frozenset(f"request{name}" for name in resources), resources | totals)
+    of_claims = _claim_attributes(policies, resources, tried)
     while True:
-        waiting = [job for queue in queues(snapshot) for job in queue.sets if needs_a_slot(job)]
+        while (more := wanted | _read_by_slots(snapshot, wanted.of_slots, expressions)) != wanted:
+            wanted = more
+        read = queues(snapshot, attributes=wanted.of_jobs - _ADDED_BY_THE_NEGOTIATOR)
+        waiting = [job for queue in read for job in queue.sets if needs_a_slot(job)]
         ads = [job.ad for job in waiting]
-        more = wanted | _Wanted(*_read_by(_definitions(wanted.of_jobs, ads), ads))
-        more |= _read_by_slots(snapshot, more.of_slots, expressions)
-        of_claims = _claim_attributes(policies, resources, tried)
-        if any(job.universe == Universe.PARALLEL for job in waiting):
-            of_claims |= {"jobuniverse"}
+        # What a job reads of its own ad came with it.
+        more = wanted | _Wanted(of_slots=_read_by(_definitions(wanted.of_jobs, ads), ads)[1])
         if more == wanted:
-            return wanted, offers(snapshot, *sorted(of_claims))
+            break
         wanted = more
-        snapshot.expect(*slot_queries(snapshot, wanted.of_slots - _ADDED_BY_THE_NEGOTIATOR, of_claims))
-        queues(snapshot, attributes=wanted.of_jobs - _ADDED_BY_THE_NEGOTIATOR)
-        slots(snapshot, wanted.of_slots - _ADDED_BY_THE_NEGOTIATOR, of_claims)
+    if any(job.universe == Universe.PARALLEL for job in waiting):
+        of_claims |= {"jobuniverse"}
+    slots(snapshot, claim_attributes=of_claims)
+    return wanted, offers(snapshot, *sorted(of_claims))

@@ -56,6 +56,7 @@ class Model:
     """Those beyond the usual that some expression reads."""
     vacated: int = 0
     """The slots to take for empty."""
+    _fitting: dict[Request, int] = field(default_factory=dict, init=False)
     _subjects: dict[tuple[Profile, str], Subject] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -143,8 +144,23 @@ class Model:
         veto = request.profile.veto
         return holds(table, veto, Side.JOB, self.subject(request)) if veto else table.everything
 
+    def fitting(self, request: Request) -> int:
+        """The slots that the job could be matched to as they are."""
+        if request not in self._fitting:
+            self._fitting[request] = self._allowed(request, self.fit(request).now, self.offers.now)
+        return self._fitting[request]
+
+    def fitting_when_empty(self, request: Request) -> int:
+        return self._allowed(request, self.fit(request).empty & ~self.offers.draining, self.offers.empty)
+
+    def _allowed(self, request: Request, rows: int, table: Table) -> int:
+        return rows and rows & self.permitted(request, table) & self.open_to(request.job.schedd)
+
     def open_to(self, schedd: str) -> int:
         """All slots but the partitionable ones that another schedd has claimed whole."""
-        taken = f"MY.PartitionableSlot && MY.RemoteScheddName != {quote(schedd)}"
         now = self.offers.now
-        return now.remember(("open to", schedd), lambda: now.everything & ~slots_where(now, taken))
+        if now.column("remotescheddname").missing:
+            return now.everything
+        return now.everything & ~slots_where(
+            now, f"MY.PartitionableSlot && MY.RemoteScheddName != {quote(schedd)}"
+        )

@@ -31,6 +31,14 @@ def slots_where(table: Table, text: str) -> int:
     return holds(table, text, Side.SLOT, NO_JOB)
 
 
+def resources_of(ads: list[Ad]) -> tuple[str, ...]:
+    """Those that jobs can ask for."""
+    listed = map(literal, filter(None, dict.fromkeys(ad.get("machineresources") for ad in ads)))
+    names = (name for text in listed if isinstance(text, str) for name in text.replace(",", " ").split())
+    spellings = {name.lower(): name for name in (*names, *STANDARD_RESOURCES) if name.isidentifier()}
+    return tuple(name for name in spellings.values() if name.lower() != "swap")
+
+
 def amounts(table: Table, resource: str) -> list[float]:
     """Of a resource, in each row."""
     return table.remember(("amounts", resource), lambda: of_slots(table, f"MY.{resource}").numbers())
@@ -66,10 +74,7 @@ class Offers:
 
     @cached_property
     def resources(self) -> tuple[str, ...]:
-        listed = (literal(text) for text in self.now.column("machineresources").texts if text)
-        names = (name for text in listed if isinstance(text, str) for name in text.replace(",", " ").split())
-        spellings = {name.lower(): name for name in (*names, *STANDARD_RESOURCES) if name.isidentifier()}
-        return tuple(name for name in spellings.values() if name.lower() != "swap")
+        return resources_of([slot.own for slot in self.slots])
 
     @cached_property
     def partitionable(self) -> int:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from poolwatch.core.negotiation import limits
 from poolwatch.core.negotiation.bidders import Bidder, Key
-from poolwatch.core.negotiation.choice import Prospects, draws_at
+from poolwatch.core.negotiation.choice import Prospects, draws_at, free_slots
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.negotiation.market import Market, Match, Turn, Way
 from poolwatch.core.negotiation.model import Model
@@ -140,15 +140,21 @@ class Auction:
         moments: Moments = [((), turn)]
         self.turns[bidder.name, bidder.schedd].append(moments)
         limited = False
-        for request in bidder.requests:
+        evicts = self._preemption.possible
+        for request in bidder.requests if evicts or not turn.rank_only else ():
             if turn.over:
                 break
+            market = turn.market
+            if not self.waiting[request] or not (
+                evicts or free_slots(model, request, market.stock) & market.open
+            ):
+                continue
             before, prospects = turn, None
-            while self.waiting[request] and not turn.over:
+            while self.waiting[request] and not turn.over and has_room(model, request, turn.market):
                 if prospects is None or prospects.rank_only != turn.rank_only:
                     prospects = Prospects(model, self._preemption, request, turn)
-                match = prospects.best(turn) if prospects and has_room(model, request, turn.market) else None
-                if match is None:
+                    turn = self._without_claims(prospects.earmarked, turn)
+                if not prospects or (match := prospects.best(turn)) is None:
                     limited |= prospects.limited
                     break
                 turn = self._award(match, turn)
@@ -156,17 +162,21 @@ class Auction:
                 moments.append((request.order, turn))
         return turn, limited or turn.over or turn.rank_only
 
+    def _without_claims(self, claims: int, turn: Turn) -> Turn:
+        if not claims:
+            return turn
+        self.market = replace(self.market, claims=self.market.claims & ~claims)
+        return replace(turn, market=self.market)
+
     def _award(self, match: Match, turn: Turn) -> Turn:
         """A victim's usage stands until the next cycle, and a partitionable slot goes whole."""
         self.matches.append(match)
         self.waiting[match.request] -= 1
         market = charged(self._model, self.market, match.request, match.row, match.cost)
-        claims = (
-            market.claims & ~sum(1 << victim for victim in match.victims) if match.victims else market.claims
-        )
-        self.market = replace(
-            market, open=market.open & ~(0 if match.in_place else 1 << match.row), claims=claims
-        )
+        if match.in_place:
+            self.market = replace(market, claims=market.claims ^ 1 << match.victims[0])
+        else:
+            self.market = replace(market, open=market.open ^ 1 << match.row)
         free = match.cost if match.way is Way.FREE else 0
         return replace(
             turn, market=self.market, spent=turn.spent + match.cost, spent_free=turn.spent_free + free

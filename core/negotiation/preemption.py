@@ -9,7 +9,7 @@ from poolwatch.core.matching.evaluation import holds
 from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.table import Column, Partition, Table
 from poolwatch.core.negotiation.groups import Group
-from poolwatch.core.negotiation.market import Market, Stock
+from poolwatch.core.negotiation.market import Market, Stock, Turn
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import amounts, slots_where
 from poolwatch.core.negotiation.requests import Request
@@ -39,7 +39,10 @@ class Preemption:
         self._offers = model.offers
         knobs = model.policy.knobs
         self._read = names_in(model.policy.preemption_requirements) | names_in(knobs.text("PREEMPTION_RANK"))
-        self._tables: dict[tuple[Column, ...], Table] = {}
+        self._usage: Mapping[str, float] | None = None
+        """The usage that `_table` and `_values` were made for."""
+        self._table = model.offers.held
+        self._values: dict[tuple[str, Group], dict[str, str]] = {}
 
     @cached_property
     def possible(self) -> bool:
@@ -64,13 +67,27 @@ class Preemption:
 
     def contestants(self, request: Request, market: Market, turn_of: Group) -> tuple[Table, Subject]:
         """The claims and the job, with the values that only the negotiator knows filled in."""
-        model = self._model
-        values = model.submitter_values(request.job.submitter, market.usage, market.group_usage, turn_of)
-        return self._with_holders(market), model.subject(request).with_values(values)
+        model, key = self._model, (request.job.submitter, turn_of)
+        if self._usage is not market.usage:
+            self._usage, self._table, self._values = market.usage, self._with_holders(market), {}
+        if key not in self._values:
+            self._values[key] = model.submitter_values(key[0], market.usage, market.group_usage, turn_of)
+        return self._table, model.subject(request).with_values(self._values[key])
+
+    def evictable(self, request: Request, turn: Turn) -> tuple[int, int]:
+        """Of the claims still on offer: by rank, and by priority."""
+        claims = turn.market.claims
+        if turn.rank_only:
+            return self._ranked_higher(request) & claims, 0
+        rights = self.rights(request, turn.market, turn.group)
+        return rights.ranks_higher & claims, rights.policy_allows and rights.by_priority & claims
+
+    def _ranked_higher(self, request: Request) -> int:
+        return holds(self._offers.held, "MY.Rank > MY.CurrentRank", Side.SLOT, self._model.subject(request))
 
     def rights(self, request: Request, market: Market, turn_of: Group) -> Rights:
         held, policy, job = self._offers.held, self._model.policy, self._model.subject(request)
-        higher = holds(held, "MY.Rank > MY.CurrentRank", Side.SLOT, job)
+        higher = self._ranked_higher(request)
         as_high = holds(held, "MY.Rank >= MY.CurrentRank", Side.SLOT, job)
         if self.joined:  # There, a Rank that is no number counts as 0.
             as_high |= self.joined & holds(held, "(MY.Rank ?: 0) >= MY.CurrentRank", Side.SLOT, job)
@@ -95,31 +112,46 @@ class Preemption:
     @cached_property
     def _by_group(self) -> tuple[Partition, list[Group]]:
         holders, tree = self._offers.holders, self._model.policy.tree
-        groups = [tree.group_of(str(name)) for name in holders.values]
-        return Partition.of(map(groups.__getitem__, holders.partition.codes))
+        names = tuple(tree.group_of(str(name)).name.lower() for name in holders.values)
+        codes = holders.partition.codes
+        partition, distinct = self._offers.held.remember(
+            names, lambda: Partition.of(map(names.__getitem__, codes))
+        )
+        return partition, [tree.by_name[name] for name in distinct]
+
+    @cached_property
+    def _lasting_columns(self) -> dict[str, Column]:
+        model = self._model
+        return self._of_holders(
+            remoteuserprio=lambda name: model.accounts[name].priority,
+            remoteuserfloor=lambda name: int(model.accounts[name].floor),
+        ) | self._of_groups(
+            remotegroup=lambda group: group.name, remotegroupquota=lambda group: float(model.own_quota(group))
+        )
 
     def _with_holders(self, market: Market) -> Table:
-        model, holders = self._model, self._offers.holders
-        of_holder: dict[str, Callable[[str], Value]] = {
-            "remoteuserprio": lambda name: model.accounts[name].priority,
-            "remoteuserfloor": lambda name: int(model.accounts[name].floor),
-            "remoteuserresourcesinuse": lambda name: float(market.usage.get(name, 0)),
-        }
-        of_group: dict[str, Callable[[Group], Value]] = {
-            "remotegroup": lambda group: group.name,
-            "remotegroupquota": lambda group: float(model.own_quota(group)),
-            "remotegroupresourcesinuse": lambda group: float(market.group_usage[group]),
-        }
-        columns = {
-            name: self._column(holders.partition, tuple(value(str(holder)) for holder in holders.values))
-            for name, value in of_holder.items()
+        held = self._offers.held
+        columns = (
+            self._lasting_columns
+            | self._of_holders(remoteuserresourcesinuse=lambda name: float(market.usage.get(name, 0)))
+            | self._of_groups(remotegroupresourcesinuse=lambda group: float(market.group_usage[group]))
+        )
+        return held.remember(tuple(columns.items()), lambda: held.with_columns(columns))
+
+    def _of_holders(self, **attributes: Callable[[str], Value]) -> dict[str, Column]:
+        holders = self._offers.holders
+        return {
+            name: self._column(holders.partition, tuple(map(value, map(str, holders.values))))
+            for name, value in attributes.items()
             if name in self._read
         }
-        for name in sorted(self._read & of_group.keys()) if model.policy.tree else ():
-            partition, groups = self._by_group
-            columns[name] = self._column(partition, tuple(map(of_group[name], groups)))
-        key = tuple(columns.values())
-        return self._tables.get(key) or self._tables.setdefault(key, self._offers.held.with_columns(columns))
+
+    def _of_groups(self, **attributes: Callable[[Group], Value]) -> dict[str, Column]:
+        return {
+            name: self._column(self._by_group[0], tuple(map(value, self._by_group[1])))
+            for name, value in attributes.items()
+            if name in self._read and self._model.policy.tree
+        }
 
     def _column(self, partition: Partition, values: tuple[Value, ...]) -> Column:
         """The same column for the same values, so that what was worked out from it is found again."""

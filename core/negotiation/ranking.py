@@ -1,6 +1,9 @@
 """The negotiator's order of preference among the slots that a job could have."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from operator import or_
 
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import reads, values
@@ -15,7 +18,7 @@ Score = tuple[float, ...]
 Criterion = tuple[Node, Side, float]
 """An expression, whose it is, and what counts if it gives no number."""
 
-_CHUNK = 48
+_MOST_PREFIXES = 512
 _WORST = float("-inf")
 
 
@@ -29,15 +32,20 @@ def criteria(policy: Policy, job: Subject, evicting: bool) -> list[Criterion]:
 
 
 class Ranking:
-    """Rows from best to worst, in chunks, so that the best of any set is found without a scan."""
+    """Rows from best to worst, with the sets of their prefixes, so that the best of any set is a search."""
 
     def __init__(self, columns: Sequence[tuple[Values, float]]) -> None:
         self.scores: list[Score] = list(
             zip(*(each.numbers(default) for each, default in columns), strict=True)
         )
-        order = sorted(range(len(self.scores)), key=self.scores.__getitem__, reverse=True)
-        chunks = [order[start : start + _CHUNK] for start in range(0, len(order), _CHUNK)]
-        self._chunks = [(bits.from_rows(chunk, len(order)), chunk) for chunk in chunks]
+        self._order = sorted(range(len(self.scores)), key=self.scores.__getitem__, reverse=True)
+        size = len(self._order)
+        self._step = max(8, size // _MOST_PREFIXES)
+        chunks = (
+            bits.from_rows(self._order[start : start + self._step], size)
+            for start in range(0, size, self._step)
+        )
+        self._prefixes = list(accumulate(chunks, or_))
 
     @classmethod
     def of(cls, table: Table, job: Subject, by: Sequence[Criterion]) -> "Ranking":
@@ -45,12 +53,10 @@ class Ranking:
         found: Ranking = table.shared.get(columns) or table.shared.setdefault(columns, cls(columns))
         return found
 
-    def among(self, rows: int) -> Iterator[int]:
-        for members, chunk in self._chunks:
-            if present := rows & members:
-                for row in chunk:
-                    if present >> row & 1:
-                        yield row
+    def best(self, rows: int) -> int:
+        chunk = bisect_right(self._prefixes, 0, key=rows.__and__)
+        present, start = rows & self._prefixes[chunk], chunk * self._step
+        return next(row for row in self._order[start : start + self._step] if present >> row & 1)
 
 
 def score(table: Table, row: int, changes: Mapping[str, str], job: Subject, by: Sequence[Criterion]) -> Score:

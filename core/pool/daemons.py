@@ -1,6 +1,7 @@
 """What the collector knows of the daemons, and what the negotiator says of itself."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import classad2
@@ -73,6 +74,9 @@ class DaemonAds(Query, frozen=True):
     @property
     def key(self) -> str:
         return f"daemons|{self.collector}" if self.foreign else "daemons"
+
+    def also_read(self, ads: Sequence[Ad]) -> frozenset[str]:
+        return frozenset(map(str.lower, _IDENTITY.union(*_PROJECTIONS.values())))
 
     def fetch(self) -> list[Ad]:
         projection = _IDENTITY.union(self.attributes, *_PROJECTIONS.values())

@@ -29,6 +29,7 @@ def spoiled(seed):
     def spoil(ad):
         twin = Ad(pair for pair in ad.items() if chance.random() > rate / 3)
         twin.update((name, chance.choice(ODD_VALUES)) for name in list(twin) if chance.random() < rate)
+        twin.update(ad.only(["jobcount"]))  # No user or machine has a say in that.
         twin.spellings = ad.spellings
         return twin
 

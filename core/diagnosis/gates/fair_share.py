@@ -70,11 +70,15 @@ def behind_own_jobs(case: Case) -> Reason | None:
     )
 
 
-def _outranked(case: Case, rivals: list[str], summary: str, more: list[str]) -> Reason:
+def _outranked(
+    case: Case, rivals: list[str], summary: str, more: list[str], *, policy_compares: bool = False
+) -> Reason:
     accounts, name = case.model.accounts, case.job.submitter
     account = accounts[name]
 
     def fixes() -> Iterator[list[Fix]]:
+        if not policy_compares and account.factor <= min(accounts[rival].factor for rival in rivals):
+            return  # Then it is usage that sets them apart, which is fair share at work.
         usual = int(case.policy.knobs.number("DEFAULT_PRIO_FACTOR", 1000))
         enough = int(min(accounts[rival].priority for rival in rivals) / _MARGIN / account.real_priority)
         factors = sorted({each for each in (usual, enough) if 1 <= each < account.factor}, reverse=True)
@@ -107,7 +111,11 @@ def outranked_by_holders(case: Case) -> Reason | None:
     )
     terms = [traced(leaf) for leaf in contest.failing_terms[:2]]
     return _outranked(
-        case, rivals[:1], summary, [f"In use by {holders(case.offers, contest.others)}", *terms]
+        case,
+        rivals[:1],
+        summary,
+        [f"In use by {holders(case.offers, contest.others)}", *terms],
+        policy_compares=True,
     )
 
 
