@@ -39,7 +39,9 @@ def trail(snapshot: Snapshot, job: str) -> str:
 
 
 def altered(snapshot: Snapshot, prefix: str, change: Callable[[Reading], Reading]) -> Snapshot:
-    readings = {key: change(each) if key.startswith(prefix) else each for key, each in snapshot.readings.items()}
+    readings = {
+        key: change(each) if key.startswith(prefix) else each for key, each in snapshot.readings.items()
+    }
     return Snapshot(snapshot.collector, readings, snapshot.now, recorded=True)
 
 
@@ -96,7 +98,10 @@ def test_colliding_ids_are_told_apart_from_either_end(recorded: Recorded) -> Non
         assert "✓ Routed job site.lab.test#2.0, held" in said
         assert "✗ Slurm sbatch refused it" in said
     assert "✓ Source job head.lab.test#2.0, idle" in trail(snapshot, "site.lab.test#1.0")
-    assert "-name site.lab.test 2.0 BatchQueue" in answer(recorded, "route-two-schedds").findings[0].fixes[0].command
+    assert (
+        "-name site.lab.test 2.0 BatchQueue"
+        in answer(recorded, "route-two-schedds").findings[0].fixes[0].command
+    )
 
 
 def test_totals_count_routed_work_once(recorded: Recorded) -> None:
@@ -115,7 +120,9 @@ def test_the_near_miss_is_shown_by_clause_and_both_of_its_fixes_are_verified(rec
 
 
 def test_a_fix_is_not_verified_if_slurm_would_refuse_the_copy(recorded: Recorded) -> None:
-    snapshot = altered(recorded("route-none-matches"), "slurm partitions", lambda each: replace(each, ads=each.ads[1:]))
+    snapshot = altered(
+        recorded("route-none-matches"), "slurm partitions", lambda each: replace(each, ads=each.ads[1:])
+    )
 
     assert not any(fix.verified for fix in why(snapshot, "1.0").findings[0].fixes)
 
