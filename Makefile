@@ -36,7 +36,7 @@ lab: $(READY)
 	$(BIN)/python -m lab demo -- poolwatch
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks run tiny standard awkward $(ARGS)
+	$(BIN)/python -m benchmarks run tiny standard contested awkward $(ARGS)
 
 bench-large: $(READY)
 	$(BIN)/python -m benchmarks run standard large $(ARGS)

@@ -14,6 +14,9 @@ from lab.waiting import wait_for
 
 _MACHINES_PER_CALL = 500
 _NEGOTIATOR = f"negotiator.{DOMAIN}"
+_BY_QUOTA = (
+    "SubmitterGroupResourcesInUse < SubmitterGroupQuota && RemoteGroupResourcesInUse > 1.1 * RemoteGroupQuota"
+)
 
 # Nothing happens by itself, so that no daemon competes with what is being timed.
 _QUIET = """
@@ -101,8 +104,7 @@ def _negotiate_once(pool: LabPool, shape: Shape) -> None:
         "DAEMON_LIST = MASTER NEGOTIATOR",
         "NEGOTIATOR_JOB_CONSTRAINT = false",
         "NEGOTIATOR_MAX_TIME_PER_SCHEDD = 1200",
-        "PREEMPTION_REQUIREMENTS = SubmitterGroupResourcesInUse < SubmitterGroupQuota"
-        " && RemoteGroupResourcesInUse > 1.1 * RemoteGroupQuota",
+        f"PREEMPTION_REQUIREMENTS = {_BY_QUOTA if shape.evicts else 'false'}",
         f"GROUP_NAMES = {', '.join(TOP_GROUPS + GROUPS)}",
         *(f"GROUP_QUOTA_DYNAMIC_{group} = {1 / len(TOP_GROUPS)}" for group in TOP_GROUPS),
         *(f"GROUP_QUOTA_DYNAMIC_{group} = {len(TOP_GROUPS) / len(GROUPS)}" for group in GROUPS),

@@ -19,6 +19,8 @@ class Shape:
     schedds: int = 1
     irregular: bool = False
     """Every machine has its own memory, its own disk and a long START."""
+    evicts: bool = False
+    """Groups under their quota evict those over it, and thousands of evictions are due."""
 
     @property
     def jobs(self) -> int:
@@ -39,6 +41,7 @@ SHAPES = {
     for shape in (
         Shape("tiny", clusters=10, jobs_per_cluster=10, distinct_requests=9, submitters=5, machines=4),
         Shape("standard", 500, 200, distinct_requests=450, submitters=100, machines=2_000),
+        Shape("contested", 500, 200, distinct_requests=450, submitters=100, machines=2_000, evicts=True),
         Shape("awkward", 20_000, 1, 5_000, submitters=100, machines=2_000, schedds=20, irregular=True),
         Shape("large", 5_000, 200, distinct_requests=4_500, submitters=1_000, machines=20_000),
     )

@@ -13,7 +13,9 @@ from poolwatch.core.text import duration
 _REMEMBERED = 3
 _AD_UPDATES = 300
 _MEANINGS = {
-    "PREEMPTION_REQUIREMENTS": "only that some matching slot runs another's job, which is true of any busy pool",
+    "PREEMPTION_REQUIREMENTS": (
+        "only that some matching slot runs another's job, which is true of any busy pool"
+    ),
     "submitter limit": "that a matching slot cost more than was left of its share or of its group's limit",
     "concurrency limit": "that this limit was full, whether or not a slot would have matched",
     "no match found": "only that no slot was offered: a limit of 0 and a machine's RANK read the same",

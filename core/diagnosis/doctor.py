@@ -51,13 +51,19 @@ def _negotiator(snapshot: Snapshot, model: Model) -> Iterator[Fault]:
         return
     beat = pulse(snapshot, negotiator)
     if beat.overdue:
-        summary = f"The negotiator has finished no cycle for {duration(beat.silence)}; one is due every {duration(beat.interval)}."
+        summary = (
+            f"The negotiator has finished no cycle for {duration(beat.silence)}; "
+            f"one is due every {duration(beat.interval)}."
+        )
         fix = Fix(f"Read NegotiatorLog on {negotiator.ad.text('Machine')}, then restart it", "admin")
         yield Fault(
             "negotiator-stale", "critical", summary, tuple(filter(None, [negotiator.reading.error])), (fix,)
         )
     elif failed := negotiator.ad.text("LastNegotiationCycleSubmittersFailed0"):
-        summary = f"In its last cycle the negotiator could not reach the schedd of {listed(failed.replace(',', ' ').split())}."
+        summary = (
+            "In its last cycle the negotiator could not reach the schedd of "
+            f"{listed(failed.replace(',', ' ').split())}."
+        )
         yield Fault(
             "negotiation-fails",
             "critical",
@@ -128,7 +134,10 @@ def _quotas(model: Model) -> Iterator[Fault]:
         promised = sum(child.configured or 0 for child in static)
         if promised > quota > 0 and model.policy.oversubscribes:
             whole = f"{group.name} has" if group.parent else "the pool has"
-            summary = f"The static quotas add up to {number(promised)} and {whole} {number(quota)}, so they promise nothing."
+            summary = (
+                f"The static quotas add up to {number(promised)} and {whole} {number(quota)}, "
+                "so they promise nothing."
+            )
             evidence = tuple(f"{child.quota_knob} = {number(child.configured or 0)}" for child in static)
             fix = set_negotiator(
                 "Scale them down to fit", {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
@@ -198,7 +207,10 @@ def _never_defined(model: Model, scope: str, name: str) -> str:
         near = difflib.get_close_matches(key, _ADDED, 1, 0.9) if model.offers.now.column(key).missing else []
         return f"nothing defines {name}; was {_ADDED[near[0]]} meant?" if near else ""
     if scope == ("target" if key.startswith("remote") else "my"):
-        return f"{name} is in the {'slot' if scope == 'target' else 'job'}'s ad, so {scope.upper()}.{name} is undefined"
+        return (
+            f"{name} is in the {'slot' if scope == 'target' else 'job'}'s ad, "
+            f"so {scope.upper()}.{name} is undefined"
+        )
     needs_groups = "group" in key and key not in ("submitternegotiatinggroup", "submitterautoregroup")
     return f"{name} is undefined without GROUP_NAMES" if needs_groups and not model.policy.tree else ""
 
@@ -207,7 +219,10 @@ def _ranks(model: Model) -> Iterator[Fault]:
     offers = model.offers
     column = offers.now.column("rank")
     for text in filter(multiplies_a_name, column.expressions):
-        summary = f"RANK is the same for every job on {machines(offers, column.equal_to(text))}: it multiplies a name."
+        summary = (
+            f"RANK is the same for every job on {machines(offers, column.equal_to(text))}: "
+            "it multiplies a name."
+        )
         evidence = (
             f"RANK = {pretty(text)}",
             "* binds more tightly than a comparison, which is therefore never true",
@@ -225,7 +240,10 @@ def _dedicated(model: Model) -> Iterator[Fault]:
     for name in {value for value in names.values if isinstance(value, str)} if known else ():
         if name.lower() not in map(str.lower, known):
             [nearest] = difflib.get_close_matches(name, known, 1, 0)
-            summary = f"On {machines(offers, names.equal_to(name))} DedicatedScheduler is {name}, which names no schedd."
+            summary = (
+                f"On {machines(offers, names.equal_to(name))} DedicatedScheduler is {name}, "
+                "which names no schedd."
+            )
             fix = Fix(
                 f"Name {nearest}",
                 "machine owner",

@@ -43,7 +43,10 @@ def unmet(case: Case, table: Table, rows: int, outlook: Outlook) -> Reason:
         summary = f"No{free} GPU has {quoted(leaves[0])}: {leaves[0].facts(2)}."
 
     def evidence() -> Iterator[str]:
-        yield f"RequireGPUs = {quoted(text, 300)}: true of {number(whole.passing.bit_count())} of {cards.size}{free} cards"
+        yield (
+            f"RequireGPUs = {quoted(text, 300)}: "
+            f"true of {number(whole.passing.bit_count())} of {cards.size}{free} cards"
+        )
         yield from (traced(leaf) for leaf in leaves[:4])
 
     def fixes() -> Iterator[Fix]:

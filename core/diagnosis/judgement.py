@@ -105,7 +105,9 @@ class Judgement:
     def _context(self) -> Iterator[str]:
         ad = self.case.ad
         if "dagmanjobid" in ad:
-            yield f"It is node {ad.text('DAGNodeName')} of the DAG that job {ad.integer('DAGManJobId')}.0 runs"
+            yield (
+                f"It is node {ad.text('DAGNodeName')} of the DAG that job {ad.integer('DAGManJobId')}.0 runs"
+            )
         if self.case.job.status is Status.IDLE:
             yield from hint(self.case)
 

@@ -119,7 +119,8 @@ def what_if(snapshot: Snapshot, changes: Sequence[Change], job: str = "") -> Com
             )
         )
     summary = (
-        f"In the next {MOST_CYCLES} cycles, {plural(starts[1].total(), 'job')} would start (now {number(starts[0].total())}) "
+        f"In the next {MOST_CYCLES} cycles, "
+        f"{plural(starts[1].total(), 'job')} would start (now {number(starts[0].total())}) "
         f"and {number(evictions[1].total())} would be evicted (now {number(evictions[0].total())})."
     )
     return Comparison(summary, (Section("Before and after", tuple(lines)),))

@@ -5,8 +5,11 @@ import re
 import signal
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from lab.differential.design import Design, design
 from lab.pool import LabPool, start_pool
@@ -17,7 +20,10 @@ from poolwatch.core.pool.pool import Pool
 from poolwatch.core.pool.snapshot import Snapshot
 
 # Priorities stand still, and claims end with their jobs, so that the pool holds still while it is read.
-_STEADY = "NEGOTIATOR_DEBUG = D_FULLDEBUG D_MATCH\nMAX_NEGOTIATOR_LOG = 0\nPRIORITY_HALFLIFE = 1e12\nCLAIM_WORKLIFE = 0"
+_STEADY = (
+    "NEGOTIATOR_DEBUG = D_FULLDEBUG D_MATCH\nMAX_NEGOTIATOR_LOG = "
+    "0\nPRIORITY_HALFLIFE = 1e12\nCLAIM_WORKLIFE = 0"
+)
 _BEGINS, _ENDS = "Started Negotiation Cycle", "Finished Negotiation Cycle"
 
 
@@ -59,9 +65,7 @@ class Trial:
 def run(seed: int, keep: Path | None = None) -> Trial:
     """With `keep`, the capture and the cycle's log are left in that folder."""
     plan = design(seed)
-    with start_pool("\n".join([_STEADY, *plan.machine])) as lab:
-        os.environ.update(lab.env())
-        htcondor.reload_config()
+    with start_pool("\n".join([_STEADY, *plan.machine])) as lab, _client_of(lab):
         _settle(lab, plan)
         with Pool.live() as first:
             first.ask(negotiators)
@@ -78,6 +82,14 @@ def run(seed: int, keep: Path | None = None) -> Trial:
             pool.save(keep / f"{seed}.capture")
             (keep / f"{seed}.log").write_text(log)
         return Trial(seed, clusters, predicted, read_log(log))
+
+
+@contextmanager
+def _client_of(lab: LabPool) -> Iterator[None]:
+    with patch.dict(os.environ, lab.env()):
+        htcondor.reload_config()
+        yield
+    htcondor.reload_config()
 
 
 def _settle(lab: LabPool, plan: Design) -> None:

@@ -117,14 +117,14 @@ def test_long_chains_agree_even_where_classad2_gives_up(terms):
     slots = varied_slots([{}])
     text = " || ".join(f'Host == "host{number}"' for number in range(terms))
     result = truth(Table.of(from_classads(slots), 0), parse(text), Side.SLOT, Subject({}))
-    job = classad({"Requirements": "true"})
-    matches = [
-        job.symmetricMatch(
-            classad({"Host": slot.lookup("Host") if "Host" in slot else 0, "Requirements": text})
-        )
-        for slot in slots
-    ]
-    assert bits.rows(result.true) == [row for row, matched in enumerate(matches) if matched]
+    assert bits.rows(result.true) == [row for row, slot in enumerate(slots) if is_true_of(text, slot)]
+
+
+def is_true_of(text, slot):
+    try:
+        return classad2.ExprTree(text).eval(slot) is True
+    except classad2.ClassAdException:  # Its recursion limit, which fails a real match too.
+        return False
 
 
 @pytest.mark.parametrize("text", ["(" * 101 + "a" + ")" * 101, " && ".join(["a == 1"] * 20_000)], ids=len)

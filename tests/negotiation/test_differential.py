@@ -6,10 +6,9 @@ from lab.differential import trial
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("seed", [3, 7, 11])
-def test_the_replay_foretells_the_real_negotiator(seed, monkeypatch):
-    monkeypatch.setenv("CONDOR_CONFIG", "/dev/null")  # The trial points it at its own pool.
+@pytest.mark.parametrize("seed", [3, 7, 50])
+def test_the_replay_foretells_the_real_negotiator(seed):
     done = trial.run(seed)
-    trial.htcondor.reload_config()
+
     assert done.real.matches
     assert done.predicted == done.real

@@ -15,7 +15,10 @@ from poolwatch.core.text import number, plural
 def headline(case: Case) -> str:
     seen = view(case)
     claimed = number(seen.waiting_claims.bit_count())
-    return f"needs {plural(seen.needed, 'node')}: {number(capacity(case))} willing, {claimed} claimed, {number(seen.free_nodes)} free"
+    return (
+        f"needs {plural(seen.needed, 'node')}: {number(capacity(case))} willing, "
+        f"{claimed} claimed, {number(seen.free_nodes)} free"
+    )
 
 
 def lines(case: Case) -> Iterator[Line]:

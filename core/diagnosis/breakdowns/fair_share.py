@@ -18,14 +18,20 @@ _RECENT = 3600
 def headline(case: Case) -> str:
     name = case.job.submitter
     priority = number(round(case.model.accounts[name].priority))
-    return f"priority {priority}, share {share_of(case, name)}, {plural(len(better_placed(case)), 'submitter')} ahead"
+    return (
+        f"priority {priority}, share {share_of(case, name)}, "
+        f"{plural(len(better_placed(case)), 'submitter')} ahead"
+    )
 
 
 def _standing(case: Case, name: str) -> Line:
     account, usage = case.model.accounts[name], case.model.supply.usage.get(name, 0)
     due = case.forecast.next.cycle.auction.slices.get(name)
     owed = due.share * due.pie if due else 0
-    text = f"priority {number(round(account.priority))}, share {share_of(case, name)}: uses {number(usage)} of {number(round(owed, 1))}"
+    text = (
+        f"priority {number(round(account.priority))}, share {share_of(case, name)}: "
+        f"uses {number(usage)} of {number(round(owed, 1))}"
+    )
     return Line(text, person(name), bar=Bar(usage, owed), link=Link("submitters", (name,)))
 
 

@@ -27,7 +27,10 @@ def headline(case: Case) -> str:
     busy = plural(contest.claims.bit_count(), "claim")
     if not case.policy.preempts:
         return f"{busy} there; preemption is switched off"
-    return f"{busy} there; policy or rank would evict {number(contest.evictable.bit_count()) if contest.evictable else 'none'}"
+    return (
+        f"{busy} there; policy or rank would evict "
+        f"{number(contest.evictable.bit_count()) if contest.evictable else 'none'}"
+    )
 
 
 def _protections(case: Case, claims: int) -> Iterator[tuple[int, str]]:
@@ -91,7 +94,10 @@ def _holder(case: Case, name: str, claims: int) -> Iterator[Line]:
     exposed = claims
     for rows, _ in protections:
         exposed &= ~rows
-    text = f"{plural(claims.bit_count(), 'slot')}, of which {number(exposed.bit_count()) if exposed else 'none'} may be evicted"
+    text = (
+        f"{plural(claims.bit_count(), 'slot')}, "
+        f"of which {number(exposed.bit_count()) if exposed else 'none'} may be evicted"
+    )
     yield Line(text, person(name), Mark.of(exposed), link=machine_link(offers, offers.homes_of(claims)))
     yield from (Line(f"{number(rows.bit_count())}: {text}", depth=1) for rows, text in protections)
     if by_rank := exposed & contest.rights.ranks_higher:

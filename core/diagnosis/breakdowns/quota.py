@@ -17,7 +17,10 @@ def headline(case: Case) -> str:
     if not case.policy.tree:
         return ""
     standing = Position.of(case).standing(_shown(case))
-    return f"{standing.name} {number(standing.usage)} / {number(standing.quota)}, demand {number(standing.demand)}"
+    return (
+        f"{standing.name} {number(standing.usage)} / {number(standing.quota)}, "
+        f"demand {number(standing.demand)}"
+    )
 
 
 def bar(case: Case) -> Bar:

@@ -77,7 +77,10 @@ def fragmentation(case: Case) -> Reason | None:
 
     if short:
         name, most = next(iter(short.items()))
-        why = f"It needs {amount(name, needs[name])} on one machine, and none has more than {bare_amount(name, most)} free"
+        why = (
+            f"It needs {amount(name, needs[name])} on one machine, "
+            f"and none has more than {bare_amount(name, most)} free"
+        )
     else:
         why = "No one machine has all that it asks for free at once"
 
@@ -112,7 +115,10 @@ def pool_full(case: Case) -> Reason:
     if short and "Cpus" not in short:
         name, most = next(iter(short.items()))
         left = f"at most {amount(name, most)}" if most else f"no {name if name == 'GPUs' else name.lower()}"
-        state = f"{verb(offers, case.usable, 'has', 'have')} {left} free, and it needs {bare_amount(name, needs[name])}"
+        state = (
+            f"{verb(offers, case.usable, 'has', 'have')} {left} free, "
+            f"and it needs {bare_amount(name, needs[name])}"
+        )
     else:
         state = f"{verb(offers, case.usable, 'is', 'are')} busy"
 

@@ -27,7 +27,8 @@ def share_of(case: Case, name: str) -> str:
 def _standing(case: Case, name: str) -> str:
     account = case.model.accounts[name]
     return (
-        f"{person(name)}: effective priority {number(round(account.priority))} (factor {number(account.factor)}), "
+        f"{person(name)}: "
+        f"effective priority {number(round(account.priority))} (factor {number(account.factor)}), "
         f"share {share_of(case, name)}, usage {number(case.model.supply.usage.get(name, 0))}"
     )
 
@@ -58,7 +59,10 @@ def behind_own_jobs(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         for each in ahead[:3]:
-            yield f"Ahead: {plural(each.job.count, 'job')} from {each.job.id}, JobPrio {each.job.ad.integer('JobPrio')}"
+            yield (
+                f"Ahead: {plural(each.job.count, 'job')} from {each.job.id}, "
+                f"JobPrio {each.job.ad.integer('JobPrio')}"
+            )
 
     return Reason(
         Outlook.WAITING,
@@ -94,7 +98,10 @@ def _outranked(
 
 def _against(case: Case, rival: str) -> str:
     mine, theirs = (number(round(case.model.accounts[name].priority)) for name in (case.job.submitter, rival))
-    return f"{person(case.job.submitter)}'s effective priority is {mine} and {person(rival)}'s is {theirs} (lower is better)"
+    return (
+        f"{person(case.job.submitter)}'s effective priority is {mine} and "
+        f"{person(rival)}'s is {theirs} (lower is better)"
+    )
 
 
 @GATE.cause("outranked-by-fair-share")
@@ -126,7 +133,10 @@ def outranked_by_bidders(case: Case) -> Reason | None:
         rivals = [rival for rival, _ in takers(case).most_common() if rival != name]
         if not rivals or case.forecast.room_left(case.request) & case.free:
             return None
-        outcome = f"The {machines(case.offers, case.free)} with room for it will go to {listed(map(person, rivals))}"
+        outcome = (
+            f"The {machines(case.offers, case.free)} with room for it "
+            f"will go to {listed(map(person, rivals))}"
+        )
         same = case.policy.tree.group_of(rivals[0]) is case.group
         return _outranked(
             case,

@@ -61,7 +61,10 @@ def not_reached(case: Case) -> Reason | None:
         return None
     reached = [pool for pool in pools if (case.job.submitter, case.job.schedd) in pool.submitters]
     pool, waited = (reached or pools)[0], case.snapshot.now - case.since
-    there = f"Only the pool {pool.collector} would take it ({machines(pool.offers, pool.offers.fit(case.subject).empty)})"
+    there = (
+        f"Only the pool {pool.collector} would take it "
+        f"({machines(pool.offers, pool.offers.fit(case.subject).empty)})"
+    )
     evidence = [f"FLOCK_TO = {', '.join(case.point.flocks_to)} on {case.job.schedd}"]
     if reached:
         fix = Fix(f"Ask that pool: poolwatch --pool {pool.collector} why {case.job.key}", "user")
@@ -69,10 +72,14 @@ def not_reached(case: Case) -> Reason | None:
         return Reason(Outlook.UNKNOWN, summary, evidence.copy, [fix].copy)
     # The schedd tries one more pool each time that the last has left it waiting.
     patience = 2 * len(case.point.flocks_to) * case.point.knobs.number("SCHEDD_INTERVAL", 300)
-    text = f"On {pool.collector}, add {case.job.schedd} to FLOCK_FROM and ALLOW_ADVERTISE_SCHEDD; see SchedLog here"
+    text = (
+        f"On {pool.collector}, add {case.job.schedd} to FLOCK_FROM and ALLOW_ADVERTISE_SCHEDD; "
+        "see SchedLog here"
+    )
     return Reason(
         blocked_if(waited > patience),
-        f"{there}, and after {duration(waited)} its collector has no ad of {person(case.job.submitter)}'s jobs.",
+        f"{there}, "
+        f"and after {duration(waited)} its collector has no ad of {person(case.job.submitter)}'s jobs.",
         evidence.copy,
         lambda: [Fix(text, "admin")],
     )

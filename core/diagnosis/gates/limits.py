@@ -50,10 +50,16 @@ def concurrency(case: Case) -> Reason | None:
     name, wanted = max(full, key=lambda draw: draw[1] > limits.cap(draw[0], knobs))
     cap, used, knob = limits.cap(name, knobs), market.limits_in_use.get(name, 0), limits.knob_for(name, knobs)
     if wanted > cap:
-        summary = f"It takes {number(wanted)} of the concurrency limit {name}, and {knob} allows only {number(cap)} in all."
+        summary = (
+            f"It takes {number(wanted)} of the concurrency limit {name}, "
+            f"and {knob} allows only {number(cap)} in all."
+        )
     else:
         state = "are in use" if market is opening else "are in use or go to jobs ahead of it"
-        summary = f"The concurrency limit {name} has no room: {number(used)} of {number(cap)} {state}, and it takes {number(wanted)}."
+        summary = (
+            f"The concurrency limit {name} has no room: {number(used)} of {number(cap)} {state}, "
+            f"and it takes {number(wanted)}."
+        )
 
     def evidence() -> Iterator[str]:
         yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
@@ -95,7 +101,8 @@ def ceiling(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not soon),
-        f"{person(name)} has a ceiling of {number(most)} and uses {number(used)}, so the negotiator offers no more.",
+        f"{person(name)} has a ceiling of {number(most)} and uses {number(used)}, "
+        "so the negotiator offers no more.",
         evidence,
         lambda: [set_account(case, f"Raise the ceiling to {number(raised)}", "ceiling", raised)],
     )

@@ -62,7 +62,8 @@ def universe_limit(case: Case) -> Reason | None:
     running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
     return Reason(
         blocked_if(not running or counter.lower() not in clause.attributes),
-        f"{case.point.name} runs {plural(running, f'{kind.lower()} universe job')}, and {knob} allows no more.",
+        f"{case.point.name} runs {plural(running, f'{kind.lower()} universe job')}, "
+        f"and {knob} allows no more.",
         lambda: [f"{knob} = {quoted(policy, 200)}", *(traced(leaf) for leaf in clause.culprits())],
         lambda: [set_schedd(case, "Allow more at a time", {knob: f"{counter} < {running + case.job.count}"})],
     )
@@ -107,7 +108,8 @@ def requirements_unmet(case: Case) -> Reason | None:
 
     return Reason(
         Outlook.BLOCKED,
-        f"It runs on the access point, and is matched against the schedd's own ad, where {quoted(failing[0])} fails.",
+        "It runs on the access point, and is matched against the schedd's own ad, "
+        f"where {quoted(failing[0])} fails.",
         lambda: [traced(leaf) for part in failing for leaf in part.culprits()],
         fixes,
     )
@@ -117,7 +119,10 @@ def requirements_unmet(case: Case) -> Reason | None:
 def about_to_start(case: Case) -> Reason:
     if case.origin or case.snapshot.now - case.since < 2 * case.point.knobs.number("SCHEDD_INTERVAL", 300):
         return Reason(Outlook.STARTING, "The schedd starts it when it next looks at its queue.")
-    summary = "It should have started. The schedd's own platform, cores, memory and disk are not published: compare its Requirements with those."
+    summary = (
+        "It should have started. The schedd's own platform, cores, memory and disk are not published: "
+        "compare its Requirements with those."
+    )
     return Reason(
         Outlook.UNKNOWN,
         summary,

@@ -256,7 +256,10 @@ def unavailable(case: Case) -> Reason | None:
     why = f"START needs {quoted(leaves[0])}, and {facts}" if facts else "START is false"
 
     def evidence() -> Iterator[str]:
-        yield f"State {describe(of_slots(offers.now, 'MY.State').tally(rows))} on {listed(offers.machines(rows))}"
+        yield (
+            f"State {describe(of_slots(offers.now, 'MY.State').tally(rows))} "
+            f"on {listed(offers.machines(rows))}"
+        )
         yield from _traces(case, leaves)
 
     text = f"Mend or reopen {listed(offers.machines(rows))}"

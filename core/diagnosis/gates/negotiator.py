@@ -35,7 +35,9 @@ def unchecked(case: Case) -> Iterator[str]:
     if error := daemons(case.snapshot).reading.error:
         yield f"the collector's present ads: {error}"
     if not case.policy.known:
-        yield f"the negotiator's settings, for quotas, limits and preemption: {case.policy.knobs.reading.error}"
+        yield (
+            f"the negotiator's settings, for quotas, limits and preemption: {case.policy.knobs.reading.error}"
+        )
     elif negotiator.reading.error:
         yield f"the negotiator's last cycle and present priorities: {negotiator.reading.error}"
 
@@ -84,7 +86,10 @@ def not_advertised(case: Case) -> Reason | None:
     )
 
     def evidence() -> Iterator[str]:
-        yield f"The job has been idle for {duration(read_at - case.since)}; SCHEDD_INTERVAL = {number(interval)}"
+        yield (
+            f"The job has been idle for {duration(read_at - case.since)}; "
+            f"SCHEDD_INTERVAL = {number(interval)}"
+        )
         if point.ad:
             yield f"The collector last heard from {point.name} {duration(silence)} ago"
 
@@ -194,7 +199,8 @@ def _ran_out(case: Case, kind: str, name: str) -> Reason:
     seconds = case.policy.knobs.number(knob, _TIME_LIMITS[kind])
     return Reason(
         blocked_if(seconds < 1),
-        f"In the last cycle the negotiator's time for {person(name)} ran out, at {knob} = {number(seconds)} s.",
+        f"In the last cycle the negotiator's time for {person(name)} ran out, "
+        f"at {knob} = {number(seconds)} s.",
         lambda: [f"LastNegotiationCycle{kind.title()}sOutOfTime0 names {name}"],
         lambda: [
             Fix("Submit fewer distinct kinds of job", "user"),

@@ -69,17 +69,28 @@ def too_few(case: Case) -> Reason | None:
     why = f"the dedicated slots have room for {number(room)} even when empty"
     if leaves:
         whose = "START" if leaves[0].side is Side.SLOT else "the job"
-        why = f"only {number(room)} would take it: on {plural(leaves[0].among.bit_count(), 'slot')} {whose} needs {quoted(leaves[0], 60)}"
+        why = (
+            f"only {number(room)} would take it: "
+            f"on {plural(leaves[0].among.bit_count(), 'slot')} {whose} needs {quoted(leaves[0], 60)}"
+        )
 
     def evidence() -> Iterator[str]:
-        yield f"MaxHosts adds up to {number(seen.needed)}; {plural(seen.slots.bit_count(), 'slot')} name {seen.name}"
+        yield (
+            f"MaxHosts adds up to {number(seen.needed)}; "
+            f"{plural(seen.slots.bit_count(), 'slot')} name {seen.name}"
+        )
         yield from (f"On {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}" for leaf in leaves[:3])
         if away := seen.slots & (offers.draining | offers.offline):
             yield f"Draining or offline: {listed(offers.machines(away))}"
         if counted > room:
-            yield f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
+            yield (
+                f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
+            )
         if seen.waiting_claims:
-            yield f"It holds {plural(seen.waiting_claims.bit_count(), 'claim')} idle meanwhile, in the owner's name"
+            yield (
+                f"It holds {plural(seen.waiting_claims.bit_count(), 'claim')} idle meanwhile, "
+                "in the owner's name"
+            )
 
     def fixes() -> Iterator[Fix]:
         if room and seen.needed == case.ad.integer("MaxHosts"):
@@ -113,7 +124,8 @@ def queue_blocked(case: Case) -> Reason | None:
         f"{plural(first.needed, 'node')}, and the dedicated scheduler serves jobs in order.",
         lambda: [
             f"DEDICATED_SCHEDULER_USE_FIFO = {str(seen.in_order).lower()}",
-            f"{job.id} has {number(first.within_reach)} of its nodes within reach; this job needs {number(seen.needed)}",
+            f"{job.id} has {number(first.within_reach)} of its nodes within reach; "
+            f"this job needs {number(seen.needed)}",
         ],
         lambda: [
             edit_job(case, "Put this job first", {"JobPrio": prio}),
@@ -143,7 +155,9 @@ def rank_ineffective(case: Case) -> Reason | None:
         yield f"RANK = {texts}" if texts else "RANK is a constant"
         yield f"CurrentRank {describe(of_slots(offers.held, 'MY.CurrentRank').tally(kept))}"
         if multiplies_a_name(texts):
-            yield "* binds more tightly than =?=, so this multiplies the name, and the comparison is never true"
+            yield (
+                "* binds more tightly than =?=, so this multiplies the name, and the comparison is never true"
+            )
 
     def fixes() -> Iterator[Fix]:
         if static := offers.homes_of(kept & ~offers.carved):
@@ -168,7 +182,8 @@ def busy(case: Case) -> Reason | None:
     claims = seen.parallel_claims | seen.serial_claims
     return Reason(
         Outlook.WAITING,
-        f"It needs {plural(seen.needed, 'node')} at once and {number(seen.within_reach)} can be had: the rest are busy.",
+        f"It needs {plural(seen.needed, 'node')} at once and {number(seen.within_reach)} can be had: "
+        "the rest are busy.",
         lambda: [f"In use by {holders(case.offers, claims)}"],
     )
 

@@ -53,9 +53,11 @@ def retirement(case: Case) -> Reason | None:
     text = "Take back the promise, which ends those jobs at once"
     return Reason(
         Outlook.WAITING,
-        f"{state} {whose}, but the machines promise running jobs retirement time: {duration(soonest)} more at least.",
+        f"{state} {whose}, but the machines promise running jobs retirement time: "
+        f"{duration(soonest)} more at least.",
         lambda: [
-            f"RetirementTimeRemaining {describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(retiring))} s",
+            "RetirementTimeRemaining "
+            f"{describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(retiring))} s",
             f"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = {str(case.policy.preempts_early).lower()}",
         ],
         lambda: [
@@ -101,7 +103,8 @@ def victims_too_small(case: Case) -> Reason | None:
 
     return Reason(
         Outlook.WAITING,
-        f"It needs {amount(name, needs[name])}. The policy would evict {holders(offers, contest.evictable)}, but {why}.",
+        f"It needs {amount(name, needs[name])}. "
+        f"The policy would evict {holders(offers, contest.evictable)}, but {why}.",
         lambda: [
             f"Request{name} = {number(needs[name])}; the largest evictable slot has {number(largest[name])}",
             f"ALLOW_PSLOT_PREEMPTION = {str(joined).lower()}",
@@ -117,7 +120,8 @@ def switched_off(case: Case) -> Reason | None:
         return None
     return Reason(
         Outlook.WAITING,
-        f"The policy would evict {holders(case.offers, contest.evictable)}, but NEGOTIATOR_CONSIDER_PREEMPTION is false.",
+        f"The policy would evict {holders(case.offers, contest.evictable)}, "
+        "but NEGOTIATOR_CONSIDER_PREEMPTION is false.",
         lambda: [f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
         lambda: [
             set_negotiator(
@@ -137,7 +141,8 @@ def rank_protects(case: Case) -> Reason | None:
     texts = listed(quoted(part) for part in rank.parts()) or "a constant"
     return Reason(
         Outlook.WAITING,
-        f"The policy would evict {holders(offers, claims)}, but the machines' RANK prefers those jobs, and priority never beats rank.",
+        f"The policy would evict {holders(offers, claims)}, but the machines' RANK prefers those jobs, "
+        "and priority never beats rank.",
         lambda: [f"RANK is {texts}", f"Rank for this job {describe(rank.values())}; CurrentRank {theirs}"],
         lambda: [Fix("Change RANK on those machines, so that it likes this job as well", "machine owner")],
     )
@@ -160,7 +165,8 @@ def policy_false(case: Case) -> Reason | None:
         yield from (f"On {number(leaf.among.bit_count())} claims, {traced(leaf)}" for leaf in leaves[:4])
         if oversubscribed:
             yield (
-                f"The quotas add up to {number(quotas)} on a pool of {number(size)}. They are not scaled down, "
+                f"The quotas add up to {number(quotas)} on a pool of {number(size)}. "
+                "They are not scaled down, "
                 "because NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION is true"
             )
 
@@ -178,6 +184,7 @@ def policy_false(case: Case) -> Reason | None:
 
     summary = (
         f"The machines that would take it are in use by {holders(case.offers, contest.others)}, and "
-        f"PREEMPTION_REQUIREMENTS spares them: {quoted(leaves[0])} fails, as {leaves[0].facts(2) or 'it is false'}."
+        f"PREEMPTION_REQUIREMENTS spares them: {quoted(leaves[0])} fails, "
+        f"as {leaves[0].facts(2) or 'it is false'}."
     )
     return Reason(Outlook.WAITING, summary, evidence, fixes)

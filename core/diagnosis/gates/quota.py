@@ -100,7 +100,10 @@ def _evidence(case: Case) -> Iterator[str]:
         standing = position.standing(group)
         if group.parent:
             configured = "is not set" if group.configured is None else f"= {number(group.configured)}"
-            yield f"{group.quota_knob} {configured}; {group.surplus_knob} = {str(group.accepts_surplus).lower()}"
+            yield (
+                f"{group.quota_knob} {configured}; "
+                f"{group.surplus_knob} = {str(group.accepts_surplus).lower()}"
+            )
         figures = {
             "quota": standing.quota,
             "usage": standing.usage,
@@ -108,7 +111,9 @@ def _evidence(case: Case) -> Iterator[str]:
             "allocation": standing.allocation,
         }
         yield f"{group.name}: " + ", ".join(f"{name} {number(value)}" for name, value in figures.items())
-    yield f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
+    yield (
+        f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
+    )
 
 
 def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
@@ -190,12 +195,16 @@ def demand_below_usage(case: Case) -> Reason | None:
         return None
     summary = (
         f"{case.group.name} holds {unit(case, Position.of(case).usage)}, but its demand counts as only "
-        f"{number(case.model.demand[case.group])}, and surplus is granted only up to demand, so {_closed_to(case)}."
+        f"{number(case.model.demand[case.group])}, and surplus is granted only up to demand, "
+        f"so {_closed_to(case)}."
     )
 
     def evidence() -> Iterator[str]:
         yield from _evidence(case)
-        yield "Demand is the weight of the group's serial jobs. Parallel jobs and idle claims count only as usage"
+        yield (
+            "Demand is the weight of the group's serial jobs. "
+            "Parallel jobs and idle claims count only as usage"
+        )
 
     def fixes() -> Iterator[Fix | list[Fix]]:
         yield from _fixes(case)
@@ -215,7 +224,10 @@ def at_quota(case: Case) -> Reason | None:
     used, quota = position.usage, case.model.own_quota(group)
     name = group.name if group.parent else "The group <none>, of jobs with no accounting group,"
     if not position.closed:
-        state = f"uses {number(used)} of its quota of {unit(case, quota)}, has no room left once other jobs start,"
+        state = (
+            f"uses {number(used)} of its quota of {unit(case, quota)}, "
+            "has no room left once other jobs start,"
+        )
     elif used == quota:
         state = (
             f"uses all {unit(case, quota)} of its quota"

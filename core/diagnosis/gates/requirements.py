@@ -62,7 +62,10 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
         for name, most in largest.items():
             text = case.ad.expression(f"Request{name}")
             formula = f"{quoted(text, 200)} = " if literal(text) is None else ""
-            yield f"Request{name} = {formula}{bare_amount(name, needs[name])}; the most is {bare_amount(name, most)}"
+            yield (
+                f"Request{name} = {formula}{bare_amount(name, needs[name])}; "
+                f"the most is {bare_amount(name, most)}"
+            )
             yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
             if name == "Memory" and needs[name] >= 1024**2:
                 yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
@@ -258,7 +261,10 @@ def conflicting(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         for term in conflict:
             passing = term.clause.on(term.passing)
-            yield f"{quoted(term.clause, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: {passing.facts(2)}"
+            yield (
+                f"{quoted(term.clause, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: "
+                f"{passing.facts(2)}"
+            )
 
     def fixes() -> Iterator[Fix]:
         if any(term.fault is Fault.SIZE for term in conflict):

@@ -96,7 +96,8 @@ def start_policy(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not counts_jobs or any(leaf.attributes for leaf in leaves)),
-        f"{case.point.name} vetoes every match for it: START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
+        f"{case.point.name} vetoes every match for it: "
+        f"START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
         evidence,
         fixes,
     )
@@ -110,7 +111,8 @@ def curbed(case: Case) -> Reason | None:
     clause = Clause.of(Table.of([point.ad], case.snapshot.now), point.curb, Side.SLOT, NO_JOB, 1)
     return Reason(
         blocked_if(not clause.attributes),
-        f"{point.name} declines all matches, because CURB_MATCHMAKING is true: {clause.facts() or 'it is set so'}.",
+        f"{point.name} declines all matches, because CURB_MATCHMAKING is true: "
+        f"{clause.facts() or 'it is set so'}.",
         lambda: [f"CURB_MATCHMAKING = {quoted(point.curb, 300)}"],
         lambda: [
             Fix("Shed load on the schedd: fewer queries, short jobs or transfers", "admin"),
@@ -130,7 +132,8 @@ def uploads_backed_up(case: Case) -> Reason | None:
         return None
     return Reason(
         Outlook.WAITING,
-        f"{person(case.job.submitter)} has {plural(queued, 'job')} waiting to transfer input, so {point.name} asks for no more slots.",
+        f"{person(case.job.submitter)} has {plural(queued, 'job')} waiting to transfer input, "
+        f"so {point.name} asks for no more slots.",
         lambda: [f"{knob} = {number(most)}"],
         lambda: [set_schedd(case, "Let one user queue more transfers", {knob: str(2 * queued)})],
     )
@@ -144,7 +147,8 @@ def paced(case: Case) -> Reason | None:
         return None
     return Reason(
         Outlook.WAITING,
-        f"{case.point.name} holds slots for it, but starts only {plural(count, 'job')} every {number(delay)} s.",
+        f"{case.point.name} holds slots for it, "
+        f"but starts only {plural(count, 'job')} every {number(delay)} s.",
         lambda: [f"JOB_START_DELAY = {number(delay)}; JOB_START_COUNT = {number(count)}"],
         lambda: [Fix("Start jobs without a pause", "admin", "JOB_START_DELAY = 0", daemon="schedd")],
     )

@@ -64,7 +64,10 @@ def failure_loop(case: Case) -> Reason | None:
             yield edit_job(case, f"Keep it off {host}", {"Requirements": avoiding})
 
     where = f", last on {host}" if host else ""
-    summary = f"It has been started {number(tries)} times and comes straight back{where}{f': {reason}' if reason else ''}."
+    summary = (
+        f"It has been started {number(tries)} times and comes straight "
+        f"back{where}{f': {reason}' if reason else ''}."
+    )
     return Reason(Outlook.BLOCKED, summary, evidence, fixes)
 
 
@@ -78,9 +81,11 @@ def transfer_queued(case: Case) -> Reason | None:
     most, waiting = case.point.knobs.number(knob, 100), schedd.integer(f"TransferQueueNumWaitingTo{way}")
     return Reason(
         Outlook.WAITING,
-        f"It has a slot and shows as running, but waits its turn to transfer its {'output' if output else 'input'}.",
+        "It has a slot and shows as running, "
+        f"but waits its turn to transfer its {'output' if output else 'input'}.",
         lambda: [
-            f"{knob} = {number(most)}; {schedd.integer(f'TransferQueueNum{way}ing')} under way, {waiting} waiting"
+            f"{knob} = {number(most)}; {schedd.integer(f'TransferQueueNum{way}ing')} under way, "
+            f"{waiting} waiting"
         ],
         lambda: [
             Fix(
@@ -103,7 +108,7 @@ def _claims_fail(case: Case) -> bool:
         return False
     if "firstjobmatchdate" in ad:
         return cycles_since(case, ad.number("FirstJobMatchDate")) >= 1
-    # An older schedd notes no match. But the negotiator makes some, refuses this job none, and nothing starts.
+    # An older schedd notes no match. But the negotiator makes some, refuses this job none, and none starts.
     negotiator = case.model.negotiator.ad
     return (
         case.point.queue.schedd.release < (24, 0)
@@ -175,7 +180,10 @@ def claim_refused(case: Case) -> Reason | None:
         ):
             yield f"The startd does not answer from here either: {error}"
 
-    text = f"Read SchedLog, and StartLog on {slot.machine}: look for the network, ALLOW_DAEMON or a START that differs"
+    text = (
+        f"Read SchedLog, and StartLog on {slot.machine}: look for the network, "
+        "ALLOW_DAEMON or a START that differs"
+    )
     summary = (
         f"The negotiator matches it, most likely to {slot.machine}, but the schedd's claim on the slot fails."
     )
@@ -198,7 +206,10 @@ def next_cycle(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         yield f"A cycle runs every {duration(beat.interval)}; the last ended {duration(beat.silence)} ago"
         if case.job.count > 1:
-            yield f"The replay starts {number(case.forecast.started(case.request))} of the {plural(case.job.count, 'like job')}"
+            yield (
+                f"The replay starts {number(case.forecast.started(case.request))} "
+                f"of the {plural(case.job.count, 'like job')}"
+            )
 
     refused = rejection(case)
     if (
@@ -208,7 +219,10 @@ def next_cycle(case: Case) -> Reason | None:
         and refused.time >= beat.starts[0]
         and _unchanged_since(case, refused.time)
     ):
-        summary = "By all that can be read it should start, yet the last three cycles refused it. NegotiatorLog will say why."
+        summary = (
+            "By all that can be read it should start, yet the last three cycles refused it. "
+            "NegotiatorLog will say why."
+        )
         return Reason(Outlook.UNKNOWN, summary, evidence)
     opening = "There is room for it now" if passed else "No cycle has run since it became idle"
     return Reason(Outlook.STARTING, f"{opening}. {when} {action}.", evidence)

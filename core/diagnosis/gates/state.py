@@ -72,9 +72,15 @@ def dag_waiting(case: Case) -> Reason | None:
     stuck = [job for job in nodes if job.status is Status.HELD]
     throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
     if count["Ready"]:
-        why = f"{plural(count['Ready'], 'node')} ready to submit, held back by {throttle or 'its own pace or a category limit'}"
+        why = (
+            f"{plural(count['Ready'], 'node')} ready to submit, "
+            f"held back by {throttle or 'its own pace or a category limit'}"
+        )
     else:
-        why = f"{plural(count['Unready'], 'node')} waiting for parents: {listed(map(_node, stuck or nodes)) or 'none is queued'}"
+        why = (
+            f"{plural(count['Unready'], 'node')} waiting for parents: "
+            f"{listed(map(_node, stuck or nodes)) or 'none is queued'}"
+        )
 
     def evidence() -> Iterator[str]:
         yield "Nodes: " + ", ".join(f"{number(n)} {kind.lower()}" for kind, n in count.items())
@@ -113,9 +119,15 @@ def not_materialized(case: Case) -> Reason | None:
     if paused:
         why = f"it is paused ({ad.text('JobMaterializePauseReason', f'JobMaterializePaused = {paused}')})"
     elif queued >= ad.number("JobMaterializeLimit", float("inf")):
-        why = f"it has {plural(queued, 'job')} queued and JobMaterializeLimit is {ad.integer('JobMaterializeLimit')}"
+        why = (
+            f"it has {plural(queued, 'job')} queued and JobMaterializeLimit "
+            f"is {ad.integer('JobMaterializeLimit')}"
+        )
     elif waiting >= ad.number("JobMaterializeMaxIdle", float("inf")):
-        why = f"{plural(waiting, 'job')} of it wait and JobMaterializeMaxIdle is {ad.integer('JobMaterializeMaxIdle')}"
+        why = (
+            f"{plural(waiting, 'job')} of it wait and JobMaterializeMaxIdle "
+            f"is {ad.integer('JobMaterializeMaxIdle')}"
+        )
     else:
         why = "it makes jobs in order, within the schedd's limits on queued jobs"
     release = schedd_command(case, "condor_release", str(case.job.cluster))
@@ -172,7 +184,8 @@ def cooling_down(case: Case) -> Reason | None:
     edits = {"JobCoolDownExpiration": "0", "JobPrio": str(case.ad.integer("JobPrio") + 1)}
     return Reason(
         Outlook.WAITING,
-        f"Its last run was interrupted, so the schedd rests it for {duration(until - case.snapshot.now)} more.",
+        "Its last run was interrupted, "
+        f"so the schedd rests it for {duration(until - case.snapshot.now)} more.",
         evidence,
         lambda: [edit_job(case, "End the rest now", edits)],
     )
