@@ -4,12 +4,12 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from poolwatch.core.diagnosis import routing_doctor
 from poolwatch.core.diagnosis.cycles import pulse
 from poolwatch.core.diagnosis.gates.parallel import multiplies_a_name
 from poolwatch.core.diagnosis.phrases import machines, quoted
 from poolwatch.core.diagnosis.remedies import set_negotiator, setting
 from poolwatch.core.diagnosis.results import Checkup, Fault, Fix
+from poolwatch.core.diagnosis.routes import doctor as routes_doctor
 from poolwatch.core.matching.structure import Kind, Node, parse
 from poolwatch.core.negotiation.loading import forecasts
 from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model
@@ -35,7 +35,7 @@ def doctor(snapshot: Snapshot) -> Checkup:
             found += [*_tree(model), *_quotas(model), *_preemption(model)]
         else:
             unchecked.append(f"the negotiator's settings: {model.policy.knobs.reading.error}")
-    routed = routing_doctor.faults(snapshot)
+    routed = routes_doctor.faults(snapshot)
     faults = sorted([*found, *routed.faults], key=lambda fault: fault.severity != "critical")
     return Checkup(tuple(faults), (*unchecked, *routed.unchecked))
 

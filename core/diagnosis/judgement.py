@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from poolwatch.core.diagnosis import routing
+from poolwatch.core.diagnosis import routes
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Obstacle
 from poolwatch.core.diagnosis.cycles import hint
@@ -31,7 +31,7 @@ class _Head(NamedTuple):
 class Judgement:
     def __init__(self, snapshot: Snapshot, forecasts: list[Forecast], found: Found) -> None:
         self.found = found
-        self.routed: Examined | None = routing.examine(snapshot, found.own)
+        self.routed: Examined | None = routes.examine(snapshot, found.own)
         # Idle jobs are in the replay as sets. For the rest, it is their own hold reason or host that tells.
         job = found.like if found.like.status is Status.IDLE else found.own
         cases = [Case(snapshot, forecast, job, place=found.place, job_id=found.id) for forecast in forecasts]

@@ -17,7 +17,7 @@ from poolwatch.core.pool.daemons import schedds
 from poolwatch.core.pool.jobs import JobSet, Status, queues
 from poolwatch.core.pool.slots import slot_queries, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.routing.links import is_mirror
+from poolwatch.core.routing.presence import is_mirror
 
 
 @derived

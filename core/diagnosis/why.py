@@ -14,8 +14,7 @@ from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import all_schedds, find_schedd, schedds
 from poolwatch.core.pool.jobs import JobId, JobSet, Status, queues
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.routing.links import is_mirror
-from poolwatch.core.routing.routers import route_attributes
+from poolwatch.core.routing.presence import is_mirror, route_attributes
 
 _UNSUBMITTED_CLUSTER = 2**31 - 1
 

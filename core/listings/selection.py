@@ -19,6 +19,7 @@ from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, qu
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import machines
 from poolwatch.core.pool.snapshot import Missing, Snapshot
+from poolwatch.core.routing.presence import is_mirror
 from poolwatch.core.text import plural
 
 _MOST_NAMED_CLUSTERS = 100
@@ -143,8 +144,6 @@ class _Wanted(dict[JobSet, bool]):
         scope = self.scope
         if "routedfromjobid" not in like.ad or scope.route or scope.keys or scope.machine or scope.schedd:
             return False
-        from poolwatch.core.routing.links import is_mirror  # Most pools have no router to load this for.
-
         return is_mirror(self.snapshot, like)
 
     def notes(self) -> tuple[Note, ...]:

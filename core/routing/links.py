@@ -3,29 +3,19 @@
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.census import EndedJob
-from poolwatch.core.pool.daemons import schedds
-from poolwatch.core.pool.jobs import JobId, JobSet, Status, job_or_cluster
+from poolwatch.core.pool.jobs import JobId, Status, job_or_cluster
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.places import Leg
+from poolwatch.core.routing.presence import is_copy
 from poolwatch.core.routing.routers import Router, all_routers
 from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
 
 ENDED = (Status.REMOVED, Status.COMPLETED)
 
 
-def is_copy(ad: Ad) -> bool:
-    return "routedfromjobid" in ad
-
-
 def claimant(ad: Ad) -> str:
     """The name of the router that has claimed the job. The gridmanager claims jobs too, but gives no name."""
     return ad.text("ManagedManager") if "managedmanager" in ad and ad.text("Managed") == "External" else ""
-
-
-def is_mirror(snapshot: Snapshot, job: JobSet) -> bool:
-    """A copy whose source job is listed too, so that totals must leave it out."""
-    router = maker(snapshot, job.schedd, job.ad.text("RoutedBy")) if is_copy(job.ad) else None
-    return router is not None and router.source.schedd.name in schedds(snapshot)
 
 
 @derived

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from poolwatch.core.diagnosis.routing import examine
+from poolwatch.core.diagnosis.routes import examine
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.investigation.lookup import find_job
 from poolwatch.core.listings.page import Scope

@@ -8,10 +8,10 @@ from msgspec import Struct
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.census import without_secrets
 from poolwatch.core.pool.daemons import Daemon, all_schedds, daemons
-from poolwatch.core.pool.knobs import Configuration, Knobs, knobs
+from poolwatch.core.pool.knobs import Configuration, Knobs
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.places import Place, locate, place_of
-from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
+from poolwatch.core.routing.presence import lists_router
 from poolwatch.core.routing.settings import EXPANDED, Settings, settings
 from poolwatch.core.routing.table import RoutingTable, Version, build_table
 from poolwatch.core.text import duration, listed
@@ -122,7 +122,7 @@ def routers_of(snapshot: Snapshot, schedd: str) -> list[Router]:
     found = [router for router in _advertised(snapshot) if router.source.schedd.name == schedd]
     if found or not (daemon := all_schedds(snapshot).get(schedd)):
         return found
-    if "JOB_ROUTER" not in map(str.upper, knobs(snapshot, "schedd", daemon).words("DAEMON_LIST")):
+    if not lists_router(snapshot, daemon):
         return []
     host = daemons(snapshot).schedds.get(schedd, Ad.of(Machine=schedd)).text("Machine")
     if any(router.host == host for router in _advertised(snapshot)):
@@ -137,12 +137,6 @@ def all_routers(snapshot: Snapshot) -> list[Router]:
     snapshot.require(*(Configuration("schedd", schedd) for schedd in schedds.values()))
     found = [router for name in schedds for router in routers_of(snapshot, name)]
     return found + [router for router in _advertised(snapshot) if router not in found]
-
-
-def route_attributes(snapshot: Snapshot, schedd: Daemon) -> frozenset[str]:
-    """What to read of this schedd's jobs for the sake of routes, in lower case."""
-    routers = routers_of(snapshot, schedd.name)
-    return frozenset[str]().union(*(router.attributes | SBATCH_ATTRIBUTES for router in routers))
 
 
 @derived

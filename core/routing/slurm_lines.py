@@ -8,8 +8,8 @@ from poolwatch.core.pool.expression import pretty
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Line, Mark, Section
 from poolwatch.core.routing.grid import GridJob, submitted_ad
-from poolwatch.core.routing.links import is_copy
 from poolwatch.core.routing.places import Leg
+from poolwatch.core.routing.presence import is_copy
 from poolwatch.core.routing.sbatch import EXTRA, dropped, options, partition_option
 from poolwatch.core.routing.script import SAVE_SETTING, directives, script, script_command
 from poolwatch.core.routing.secrets import options_without_secrets

@@ -8,8 +8,9 @@ from poolwatch.core.pool.jobs import JobSet, Universe
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.history import history
-from poolwatch.core.routing.links import ENDED, claimant, copies, is_copy, maker, source_of
+from poolwatch.core.routing.links import ENDED, claimant, copies, maker, source_of
 from poolwatch.core.routing.places import Leg, place_of
+from poolwatch.core.routing.presence import has_trail, is_copy
 from poolwatch.core.routing.route import Route, Statement
 from poolwatch.core.routing.routers import Router, routers_of
 from poolwatch.core.routing.sbatch import SBATCH_ATTRIBUTES
@@ -50,9 +51,9 @@ class Trail(Struct, frozen=True):
 
 def follow(snapshot: Snapshot, job: JobSet) -> Trail | None:
     """None for a job that no router has touched and that is no grid job."""
-    ad = job.ad
-    if not (job.universe == Universe.GRID or is_copy(ad) or "managedmanager" in ad or "routedtojobid" in ad):
+    if not has_trail(job):
         return None
+    ad = job.ad
     place, name, ended = place_of(snapshot, job.schedd), claimant(ad), job.status in ENDED
     if name or not (is_copy(ad) or job.universe == Universe.GRID):
         routers = [router for router in routers_of(snapshot, job.schedd) if name in ("", router.name)]

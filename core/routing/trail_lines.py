@@ -10,9 +10,10 @@ from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Line, Link, Mark, Section
 from poolwatch.core.routing.grid import GridJob, submitted_ad
 from poolwatch.core.routing.history import was_lost
-from poolwatch.core.routing.links import claimant, is_copy
+from poolwatch.core.routing.links import claimant
 from poolwatch.core.routing.logs import timeline
 from poolwatch.core.routing.places import Leg
+from poolwatch.core.routing.presence import is_copy
 from poolwatch.core.routing.sbatch import options, partition_option
 from poolwatch.core.routing.slurm import SlurmJob, slurm_job
 from poolwatch.core.routing.trail import Step, Trail

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from lab.captures import capture_of, job_of
 from lab.programs import DEBIAN_SUITES
-from poolwatch.core.diagnosis import routing, routing_doctor
 from poolwatch.core.diagnosis.overview import totals
 from poolwatch.core.diagnosis.results import Answer, Outlook
+from poolwatch.core.diagnosis.routes import examine
+from poolwatch.core.diagnosis.routes.doctor import faults
 from poolwatch.core.diagnosis.why import why
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.page import Scope
@@ -83,7 +84,7 @@ def test_the_listing(recorded: Recorded, scenario: str, expected: dict[str, obje
     ],
 )
 def test_the_doctor(recorded: Recorded, scenario: str, checks: list[str]) -> None:
-    checkup = routing_doctor.faults(recorded(scenario))
+    checkup = faults(recorded(scenario))
 
     assert [fault.check for fault in checkup.faults] == checks
     assert not checkup.unchecked
@@ -210,7 +211,7 @@ def test_a_pool_without_routers_is_asked_nothing_more(recorded: Recorded) -> Non
     snapshot = recorded("memory-request-too-large")
     [queue] = queues(snapshot)
 
-    assert [routing.examine(snapshot, job) for job in queue.sets] == [None] * len(queue.sets)
+    assert [examine(snapshot, job) for job in queue.sets] == [None] * len(queue.sets)
 
     asked = {query.key.partition("|")[0] for query, _ in snapshot.used}
     assert asked == {"daemons", "job sets", "knobs"}

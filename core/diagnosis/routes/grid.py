@@ -3,10 +3,10 @@
 import re
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.routing_copy import act_on_copy
-from poolwatch.core.diagnosis.routing_fixes import amended, router_fix
-from poolwatch.core.diagnosis.routing_slurm import pending, refused, subject
-from poolwatch.core.diagnosis.routing_stop import Stop, waited
+from poolwatch.core.diagnosis.routes.copies import act_on_copy
+from poolwatch.core.diagnosis.routes.fixes import amended, router_fix
+from poolwatch.core.diagnosis.routes.slurm import pending, refused, subject
+from poolwatch.core.diagnosis.routes.stop import Stop, waited
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot

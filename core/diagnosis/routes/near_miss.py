@@ -6,9 +6,9 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.routing_fixes import amended, edit_routes, router_fix
-from poolwatch.core.diagnosis.routing_mends import fit_job, mend_route, mend_table, widen_route
-from poolwatch.core.diagnosis.routing_stop import Stop
+from poolwatch.core.diagnosis.routes.fixes import amended, edit_routes, router_fix
+from poolwatch.core.diagnosis.routes.mends import fit_job, mend_route, mend_table, widen_route
+from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.choice import (
     RouteVerdict,

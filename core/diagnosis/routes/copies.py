@@ -7,8 +7,8 @@ from functools import cache
 
 from poolwatch.core.diagnosis.finding_jobs import Found
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.routing_fixes import amended, reroute, router_fix
-from poolwatch.core.diagnosis.routing_stop import Stop, waited
+from poolwatch.core.diagnosis.routes.fixes import amended, reroute, router_fix
+from poolwatch.core.diagnosis.routes.stop import Stop, waited
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.history import history, was_lost

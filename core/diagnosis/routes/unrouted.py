@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.routing_copy import keeps_losing, removed
-from poolwatch.core.diagnosis.routing_near_miss import no_route
-from poolwatch.core.diagnosis.routing_stop import Stop, waited
-from poolwatch.core.diagnosis.routing_throttle import held_back, route_full, router_full
+from poolwatch.core.diagnosis.routes.copies import keeps_losing, removed
+from poolwatch.core.diagnosis.routes.near_miss import no_route
+from poolwatch.core.diagnosis.routes.stop import Stop, waited
+from poolwatch.core.diagnosis.routes.throttle import held_back, route_full, router_full
 from poolwatch.core.pool.expression import evaluate, is_true, names_in
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.choice import reads_clock

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.routing_fixes import amended, edit_routes
-from poolwatch.core.diagnosis.routing_grid import grid_stop
-from poolwatch.core.diagnosis.routing_stop import Stop
+from poolwatch.core.diagnosis.routes.fixes import amended, edit_routes
+from poolwatch.core.diagnosis.routes.grid import grid_stop
+from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.history import failure_reason, history

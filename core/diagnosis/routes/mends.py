@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from poolwatch.core.diagnosis.results import Fix
-from poolwatch.core.diagnosis.routing_fixes import Edit, amended, edit_job, edit_routes, rewritten
+from poolwatch.core.diagnosis.routes.fixes import Edit, amended, edit_job, edit_routes, rewritten
 from poolwatch.core.matching.tracing import show
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import (

@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.results import Fix, Outlook, Who
-from poolwatch.core.diagnosis.routing_copy import act_on_copy
-from poolwatch.core.diagnosis.routing_fixes import amended, router_fix
-from poolwatch.core.diagnosis.routing_stop import Stop
+from poolwatch.core.diagnosis.routes.copies import act_on_copy
+from poolwatch.core.diagnosis.routes.fixes import amended, router_fix
+from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.grid import GridJob, submitted_ad
-from poolwatch.core.routing.links import is_copy
 from poolwatch.core.routing.places import Leg
+from poolwatch.core.routing.presence import is_copy
 from poolwatch.core.routing.sbatch import EXTRA, megabytes, minutes, options, partition_option
 from poolwatch.core.routing.slurm import (
     Partition,

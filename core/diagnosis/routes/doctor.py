@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from poolwatch.core.diagnosis.results import Checkup, Fault, Fix
-from poolwatch.core.diagnosis.routing_copy import BLIND_FIX
-from poolwatch.core.diagnosis.routing_fixes import rewritten, router_fix
-from poolwatch.core.diagnosis.routing_grid import outage_advice, outage_words
-from poolwatch.core.diagnosis.routing_mends import mend_route, mend_table
-from poolwatch.core.diagnosis.routing_near_miss import SCOPE_RULE
-from poolwatch.core.diagnosis.routing_unrouted import start_router
+from poolwatch.core.diagnosis.routes.copies import BLIND_FIX
+from poolwatch.core.diagnosis.routes.fixes import rewritten, router_fix
+from poolwatch.core.diagnosis.routes.grid import outage_advice, outage_words
+from poolwatch.core.diagnosis.routes.mends import mend_route, mend_table
+from poolwatch.core.diagnosis.routes.near_miss import SCOPE_RULE
+from poolwatch.core.diagnosis.routes.unrouted import start_router
 from poolwatch.core.pool.jobs import Universe, queues
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.choice import wrong_scope

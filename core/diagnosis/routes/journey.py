@@ -7,12 +7,12 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from poolwatch.core.diagnosis import routing_copy
 from poolwatch.core.diagnosis.gate import Examined
-from poolwatch.core.diagnosis.results import Finding, Fix, Outlook
-from poolwatch.core.diagnosis.routing_grid import grid_stop
-from poolwatch.core.diagnosis.routing_stop import Stop
-from poolwatch.core.diagnosis.routing_unrouted import router_down, unrouted
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.diagnosis.routes import copies
+from poolwatch.core.diagnosis.routes.grid import grid_stop
+from poolwatch.core.diagnosis.routes.stop import Stop
+from poolwatch.core.diagnosis.routes.unrouted import router_down, unrouted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.jobs import JobSet, Status
@@ -23,7 +23,8 @@ from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.links import claimant
 from poolwatch.core.routing.places import Leg, Place, place_of
-from poolwatch.core.routing.routers import Router, route_attributes, routers_of
+from poolwatch.core.routing.presence import route_attributes
+from poolwatch.core.routing.routers import Router, routers_of
 from poolwatch.core.routing.slurm_lines import slurm_section
 from poolwatch.core.routing.traffic import matching_routes
 from poolwatch.core.routing.trail import Step, Trail, attempts, follow, with_source
@@ -45,19 +46,11 @@ class _Journey(Struct, frozen=True):
     """A router could take it, but nothing suggests that anyone wants that."""
 
 
-def examine(snapshot: Snapshot, job: JobSet, *, brief: bool = False) -> Examined | None:
-    """None for a job that has nothing to do with routes or grids.
-
-    A `brief` result has only each finding's cause, outlook and summary, at a tenth of the cost.
-    """
+def examine_journey(snapshot: Snapshot, job: JobSet) -> Examined | None:
     journey = _journey(snapshot, job)
     if journey is None:
         return None
     trail, stops = journey.trail, journey.stops
-    if brief:
-        return Examined(
-            [Finding(each.cause, each.outlook, each.summary) for each in stops], final=journey.final
-        )
     if journey.is_meant_for_pool and trail.router and trail.source:
         gate = Line("none takes it out of the pool", "Route", link=Link("section", (ROUTES,)))
         section = partial(routes_section, snapshot, trail.router, trail.source)
@@ -145,11 +138,11 @@ def _stops(snapshot: Snapshot, trail: Trail) -> Iterator[Stop]:
     elif router and source and router.is_down and (not job or job.status is not source.status):
         yield router_down(router, "The job is claimed for routing")
     elif router and source and not job:
-        yield routing_copy.missing(snapshot, router, source)
+        yield copies.missing(snapshot, router, source)
     elif job:
-        if router and source and routing_copy.is_unseen(router, source, job):
+        if router and source and copies.is_unseen(router, source, job):
             lead = f"The job was routed as {job.name}"
-            yield router_down(router, lead) if router.trouble else routing_copy.unseen(router, source, job)
+            yield router_down(router, lead) if router.trouble else copies.unseen(router, source, job)
             if job.status not in _WAITING:
                 return
         yield from _job_stops(snapshot, trail, job)
@@ -160,19 +153,15 @@ def _job_stops(snapshot: Snapshot, trail: Trail, job: Leg) -> Iterator[Stop]:
     if job.status not in _WAITING:
         if router and trail.source:
             lost = job.status is Status.REMOVED
-            yield routing_copy.removed(router, None, [job]) if lost else routing_copy.lagging(job)
+            yield copies.removed(router, None, [job]) if lost else copies.lagging(job)
         return
     own = grid_stop(snapshot, trail, job) if job.is_grid else None
     if own is None and trail.source:
-        own = (
-            routing_copy.held(job)
-            if job.status is Status.HELD
-            else routing_copy.in_condor_pool(snapshot, job)
-        )
+        own = copies.held(job) if job.status is Status.HELD else copies.in_condor_pool(snapshot, job)
     if router and own and own.outlook is not Outlook.BLOCKED:
         earlier = history(snapshot, router).by_source.get(job.ad.text("RoutedFromJobId"), [])
-        if routing_copy.keeps_losing(earlier):
-            yield routing_copy.removed(router, None, earlier)
+        if copies.keeps_losing(earlier):
+            yield copies.removed(router, None, earlier)
     if own:
         yield own
 
@@ -190,13 +179,13 @@ def _claimed_by_stranger(source: Leg) -> Stop:
 
 def _sections(snapshot: Snapshot, start: Trail, stops: Sequence[Stop]) -> list[Section]:
     trail = with_source(snapshot, start)
-    copies, problem = attempts(snapshot, trail)
-    sections = [trail_section(snapshot, trail, stops[0].broken if stops else None, copies, problem)]
+    made, problem = attempts(snapshot, trail)
+    sections = [trail_section(snapshot, trail, stops[0].broken if stops else None, made, problem)]
     if trail.router and trail.source and stops and not claimant(trail.source.ad):
         sections.append(routes_section(snapshot, trail.router, trail.source))
-    last = trail.job or (copies[-1] if copies else None)
+    last = trail.job or (made[-1] if made else None)
     if last and last.is_grid and Resource(last.ad.text("GridResource")).is_slurm:
         sections.append(slurm_section(snapshot, replace(trail, job=last), last))
     if trail.router or (last and last.is_grid):
-        sections.append(logs_section(snapshot, trail, copies))
+        sections.append(logs_section(snapshot, trail, made))
     return sections
