@@ -117,8 +117,11 @@ class GridAds(Query, frozen=True):
 def grid_ads(snapshot: Snapshot, place: Place, resource: Resource) -> list[Ad]:
     """Newest first."""
     ads = snapshot.read(GridAds(place.collector, place.is_foreign)).ads
+    # In 23.9, ScheddName is empty unless SCHEDD_NAME is set.
     ours = [
-        ad for ad in ads if ad.text("ScheddName") == place.name and resource.is_named(ad.text("HashName"))
+        ad
+        for ad in ads
+        if ad.text("ScheddName") in (place.name, "") and resource.is_named(ad.text("HashName"))
     ]
     return sorted(ours, key=lambda ad: -ad.number("LastHeardFrom"))
 

@@ -118,7 +118,9 @@ def timeline(snapshot: Snapshot, router: Router | None, source: Leg | None, jobs
         by_job = read(router.daemon, router.knobs.text("JOB_ROUTER_LOG"), router.host, "JOB_ROUTER")
         events += _events("router", by_job.get(source.id, []), source, router.lag)
     for job in (job for job in jobs if job.is_grid):
-        owner, base = job.ad.text("Owner"), settings(snapshot, job.place.schedd).text("GRIDMANAGER_LOG")
+        owner, knobs = job.ad.text("Owner"), settings(snapshot, job.place.schedd)
+        # If the setting ends in $(USERNAME), as in 23.9, the schedd has put its own account there.
+        base = knobs.text("GRIDMANAGER_LOG").removesuffix(f".{knobs.text('USERNAME')}")
         host = job.place.name.rpartition("@")[2]
         by_job = read(job.place.schedd, base and f"{base}.{owner}", host, f"GRIDMANAGER.{owner}")
         if own := by_job.get(job.id):

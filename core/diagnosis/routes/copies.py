@@ -40,17 +40,18 @@ def missing(snapshot: Snapshot, router: Router, source: Leg) -> Stop:
     attempts = past.of(source)
     if attempts and was_lost(attempts[-1]):
         return removed(router, source, attempts)
-    if attempts or waited(source) < router.lag:
+    if attempts or (waited(source) < router.lag and not past.reading.error):
         summary = "The router has claimed the job, and is making or finishing its copy."
         return Stop(
             "in-transit", Outlook.STARTING, summary, at=(Step.COPY, "not in the queue at this moment")
         )
+    searched = "queue" if past.reading.error else "queue or history"
     named = f" RoutedToJobId names {last}." if (last := source.ad.text("RoutedToJobId")) else ""
     return Stop(
         "routed-job-removed",
         Outlook.UNKNOWN,
-        f"The router has claimed the job, but schedd {place.name} has no copy in its queue or history.",
-        at=(Step.COPY, "in neither the queue nor the history"),
+        f"The router has claimed the job, but schedd {place.name} has no copy in its {searched}.",
+        at=(Step.COPY, f"not in the {searched}"),
         evidence=[
             f"The copy may have been made a moment ago, or have gone without a record.{named}",
             _patience(router),
@@ -105,13 +106,20 @@ def _patience(router: Router) -> str:
 
 
 def is_unseen(router: Router, source: Leg, copy: Leg) -> bool:
-    """The router has had time to pass the copy's status on to the source job, and has not."""
-    return source.status is not copy.status and source.ad.number("ServerTime") - copy.since > router.lag
+    """The router has had time to pass the copy's id or status on to the source job, and has not."""
+    now = source.ad.number("ServerTime")
+    if _is_unnamed(router, source, copy) and now - copy.ad.number("QDate", now) > router.lag:
+        return True
+    return source.status is not copy.status and now - copy.since > router.lag
+
+
+def _is_unnamed(router: Router, source: Leg, copy: Leg) -> bool:
+    """A router that is merely slow has at least written the copy's id into the source job."""
+    return router.spans_schedds and source.ad.text("RoutedToJobId") != copy.id
 
 
 def unseen(router: Router, source: Leg, copy: Leg) -> Stop:
-    # A router that is merely slow has at least written the copy's id into the source job.
-    is_blind = router.is_blind or (router.spans_schedds and source.ad.text("RoutedToJobId") != copy.id)
+    is_blind = router.is_blind or _is_unnamed(router, source, copy)
     return Stop(
         "route-failed",
         Outlook.BLOCKED if is_blind else Outlook.UNKNOWN,
