@@ -19,6 +19,7 @@ _CONFIGURATIONS = ("/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/run/slur
 _FIELDS = {"Id": "i", "State": "T", "Partition": "P", "User": "u", "Submitted": "V", "Start": "S",
            "Nodes": "N", "MaxTime": "l", "Reason": "r", "Script": "o"}  # fmt: skip
 _CLOCK_SKEW = 300
+_IN_SERVICE = re.compile(r"(idle|mixed|allocated|completing|planned)[+-]?")
 
 
 def run_slurm(program: str, *arguments: str) -> str:
@@ -55,11 +56,9 @@ class SlurmPartitions(Query, frozen=True):
         return "slurm partitions"
 
     def fetch(self) -> list[Ad]:
-        lines = run_slurm("sinfo", "--noheader", "--exact", "--format", "%P|%a|%l|%m").splitlines()
-        return [
-            Ad.of(**dict(zip(("Name", "State", "MaxTime", "Memory"), line.split("|"), strict=True)))
-            for line in lines
-        ]
+        lines = run_slurm("sinfo", "--noheader", "--exact", "--format", "%P|%a|%l|%m|%T").splitlines()
+        names = ("Name", "State", "MaxTime", "Memory", "NodeState")
+        return [Ad.of(**dict(zip(names, line.split("|"), strict=True))) for line in lines]
 
 
 class SlurmJob(Struct, frozen=True):
@@ -81,6 +80,8 @@ class Partition(Struct, frozen=True):
     minutes: float
     megabytes: int
     """Of its largest node."""
+    is_whole: bool
+    """None of its nodes is down, drained or reserved."""
 
     def fits(self, minutes: float, megabytes: int) -> bool:
         return self.is_up and minutes <= self.minutes and megabytes <= self.megabytes
@@ -132,11 +133,12 @@ def _rows(snapshot: Snapshot) -> tuple[dict[str, Ad], str]:
 
 @derived
 def _partitions(snapshot: Snapshot) -> list[Partition]:
-    found = {}
-    for ad in sorted(snapshot.read(SlurmPartitions()).ads, key=lambda ad: _integer(ad.text("Memory"))):
+    found, ads = {}, snapshot.read(SlurmPartitions()).ads
+    ailing = {ad.text("Name") for ad in ads if not _IN_SERVICE.fullmatch(ad.text("NodeState"))}
+    for ad in sorted(ads, key=lambda ad: _integer(ad.text("Memory"))):
         name, is_up = ad.text("Name"), ad.text("State") == "up"
         limits = _minutes(ad.text("MaxTime")), _integer(ad.text("Memory"))
-        found[name] = Partition(name.rstrip("*"), name.endswith("*"), is_up, *limits)
+        found[name] = Partition(name.rstrip("*"), name.endswith("*"), is_up, *limits, name not in ailing)
     return sorted(found.values(), key=lambda partition: (partition.minutes, partition.name))
 
 

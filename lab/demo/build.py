@@ -43,6 +43,7 @@ def record_demo() -> None:
             site.DOMAIN: "example.org",
             f'"{ACCOUNT.pw_name}@': '"grid@',
             f'"{ACCOUNT.pw_name}\\"': '"grid\\"',
+            f"GridmanagerLog.{ACCOUNT.pw_name}": "GridmanagerLog.grid",
             f'"collector":"{pool.address}"': '"collector":"cm.example.org"',
         }
         captures.record(pool, DEMO, renamed)

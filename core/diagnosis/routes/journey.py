@@ -19,6 +19,7 @@ from poolwatch.core.pool.jobs import JobSet, Status
 from poolwatch.core.pool.slots import slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.report import Line, Link, Section
+from poolwatch.core.routing.choice import judge
 from poolwatch.core.routing.grid import Resource
 from poolwatch.core.routing.history import history
 from poolwatch.core.routing.links import claimant
@@ -94,8 +95,14 @@ def _unrouted_journey(snapshot: Snapshot, job: JobSet, routers: list[Router]) ->
     found = {router: unrouted(snapshot, router, source) for router in routers}
     router = min(found, key=lambda router: _BEST_FIRST.index(found[router][0].outlook))
     stops = _held_unrouted(found[router][0], source) if is_held else found[router]
-    final = is_held or not (has_slots or daemons(snapshot).negotiators)
+    final = is_held or _shuns_slots(snapshot, source) or not (has_slots or daemons(snapshot).negotiators)
     return _Journey(Trail(router, source, None), stops, final)
+
+
+def _shuns_slots(snapshot: Snapshot, job: Leg) -> bool:
+    """`requirements = false` is how a job is kept from the pool's slots until a router takes it."""
+    clauses = judge(job.ad.expression("Requirements") or "true", job.ad, snapshot.now)
+    return any(clause.text.lower() == "false" for clause in clauses)
 
 
 @derived

@@ -144,17 +144,31 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
             summary,
             at=at,
         )
-    meanings = (meaning for pattern, meaning in _REASONS.items() if re.match(pattern, found.reason))
-    outlook, meaning = next(meanings, (Outlook.UNKNOWN, "see `man squeue`"))
+    outlook, meaning = _meaning(found, partitions(snapshot, grid.resource))
+    is_word = " " not in found.reason
+    why = f" for the reason {found.reason}: {meaning}" if is_word else f" because {meaning}"
     evidence, fixes = _remedies(snapshot, trail, job, found) if outlook is not Outlook.WAITING else ([], [])
     return Stop(
         "pending-in-batch-system",
         outlook,
-        f"{waits}, in partition {found.partition}, for the reason {found.reason}: {meaning}.",
+        f"{waits}, in partition {found.partition},{why}.",
         at=at,
-        evidence=[*evidence, f"Slurm expects to start it at {date(found.start)}." if found.start else ""],
+        evidence=[
+            "" if is_word else f"Slurm says: {found.reason}",
+            *evidence,
+            f"Slurm expects to start it at {date(found.start)}." if found.start else "",
+        ],
         fixes=fixes,
     )
+
+
+def _meaning(job: SlurmJob, known: list[Partition]) -> tuple[Outlook, str]:
+    # Slurm also blames the nodes when it merely saves them for a job that is ahead in another partition.
+    is_whole = any(each.is_whole for each in known if each.name == job.partition)
+    if is_whole and job.reason.startswith("Nodes required"):
+        return Outlook.WAITING, "its nodes, none of which is down, are kept for jobs that are ahead of it"
+    meanings = (meaning for pattern, meaning in _REASONS.items() if re.match(pattern, job.reason))
+    return next(meanings, (Outlook.UNKNOWN, "something keeps it there that only `man squeue` explains"))
 
 
 def _remote_command(grid: GridJob) -> str | None:
