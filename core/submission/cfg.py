@@ -14,10 +14,6 @@ from poolwatch.core.submission.files import parse_json, read_text, typed
 Hours = Annotated[float, Meta(ge=0)]
 
 
-class Master(Struct, frozen=True):
-    harvester_id: str = ""
-
-
 class Payload(Struct, frozen=True, rename="camel"):
     job_spec_file: str = ""
     job_spec_file_name: str = ""
@@ -47,7 +43,6 @@ class Keeping(Struct, frozen=True, rename="camel"):
 
 
 class Cfg(Struct, frozen=True):
-    master: Master = Master()
     payload: Payload = field(default=Payload(), name="payload_interaction")
     monitor: Checks = Checks()
     sweeper: Keeping = Keeping()

@@ -25,7 +25,7 @@ from poolwatch.core.submission.submitter import submit
 from poolwatch.core.submission.sweeper import kill, sweep
 from poolwatch.core.submission.template import Template
 from poolwatch.core.submission.worker import Host, Status, Worker
-from poolwatch.core.text import duration, number
+from poolwatch.core.text import duration, number, plural
 
 TEST_JOB_PATIENCE = 120.0
 
@@ -191,7 +191,7 @@ def _totals(schedd: Any) -> str:
         return int(summary.get(f"Allusers{name}", summary.get(name, 0)))
 
     counts = ", ".join(f"{number(total(name))} {name.lower()}" for name in _TOTALS)
-    return f"{number(total('Jobs'))} jobs: {counts}"
+    return f"{plural(total('Jobs'), 'job')}: {counts}"
 
 
 def _version(banner: object) -> str:

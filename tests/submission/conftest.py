@@ -11,7 +11,7 @@ from tests.submission.site import Site
 @pytest.fixture
 def site(monkeypatch):
     """Under root the jobs run as nobody, who must be able to write to the folders that poolwatch makes."""
-    folder, umask = Path(tempfile.mkdtemp(prefix="site-")), os.umask(0)
+    folder, umask = Path(tempfile.mkdtemp(prefix="site-")).resolve(), os.umask(0)
     folder.chmod(0o777)
     monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
     monkeypatch.delenv("X509_USER_PROXY", raising=False)

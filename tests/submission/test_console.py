@@ -16,45 +16,52 @@ from poolwatch.tui.workers import background
 from poolwatch.tui.workers.orders import Draft
 from poolwatch.tui.workers.review import Progress
 from poolwatch.widgets import report
+from poolwatch.widgets.notices import Headline
 from tests.console.driver import SMALL, WIDE, driving, synchronous
 from tests.console.pictures import Album
 from tests.submission.site import NEVER_STARTS
 
 VARYING = {
-    r"/[\w/]*site-\w+": "/srv/pilots",
     r"poolwatch-[0-9a-f]{8}": "poolwatch-5e0c71aa",
     r"127\.0\.0\.1:\d+": "127.0.0.1:9618",
     r"\d\d-\d\d-\d\d_\d\d": "27-01-03_02",
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "2027-01-03 02:00:00",
     r"\b2\d\.\d+\.\d+\b": "25.14.1",
-    r"\w+@lab\.test": "ann@lab.test",
-    r"\d+ jobs: .*": "0 jobs: 0 idle, 0 running, 0 held, 0 completed, 0 removed, 0 suspended",
+    r"\S+@lab\.test": "ann@lab.test",
+    r"\d+ jobs?: .*": "0 jobs: 0 idle, 0 running, 0 held, 0 completed, 0 removed, 0 suspended",
     r"(?<=#)\d+\.|(?<= to )\d+\.(?=\d$)": "1.",
     r"^\d+\.0 (?=ran|is)": "1.0 ",
+    r"^(starting|blocked): .*": r"\1: the diagnosis, whose words are pictured elsewhere",
 }
 
 
 @pytest.fixture
-def album(request, tmp_path, monkeypatch):
-    """Paths, ports and times differ from run to run, so reports draw fixed ones in their place."""
-    draw = report._draw
+def album(request, tmp_path, monkeypatch, site):
+    """Paths, ports and times differ from run to run, so fixed ones are drawn in their place."""
+    draw, announce = report._draw, Headline.show
 
-    def steady(line):
-        text = line.text
+    def steady(text):
+        text = text.replace(str(site.folder), "/srv/pilots")
         for pattern, fixed in VARYING.items():
             text = re.sub(pattern, fixed, text)
-        return replace(line, text=text)
+        return text
 
-    monkeypatch.setattr(report, "_draw", lambda run, width: draw(list(map(steady, run)), width))
+    def draw_steady(run, width):
+        return draw([replace(line, text=steady(line.text)) for line in run], width)
+
+    monkeypatch.setattr(report, "_draw", draw_steady)
+    monkeypatch.setattr(
+        Headline, "show", lambda self, word, tone, text: announce(self, word, tone, steady(text))
+    )
     monkeypatch.setattr("poolwatch.tui.header.duration", lambda seconds: "0 s")
     pictures = Album(request.config, tmp_path)
     yield pictures
     pictures.check()
 
 
-def options(site, pool=None, **more):
+def options(site, pool=None, interval=1, **more):
     address = PoolAddress("lab", (pool.address if pool else "127.0.0.1:1",))
-    return Options((address,), queueconfig=str(site.queueconfig), interval=1, **more)
+    return Options((address,), queueconfig=str(site.queueconfig), interval=interval, **more)
 
 
 async def open_queues(console):
@@ -160,10 +167,12 @@ async def test_from_the_submit_dialog_to_the_sweep(lab_pool, site, album):
         await console.choose("64000")
         await vetted(console)
         assert re.search(r"✗ Would start +blocked", console.text)
+        album.compare(console.app, "workers/review-blocked")
         await console.press("escape", "tab", "tab", "end", "ctrl+u")
         await console.choose("64")
         await vetted(console)
         assert re.search(r"✓ Would start +starting", console.text)
+        album.compare(console.app, "workers/review-summary")
         for name in ("file", "values", "preflight"):
             await console.press("right")
             album.compare(console.app, f"workers/review-{name}")
@@ -213,8 +222,8 @@ async def test_enter_on_a_waiting_worker_says_why_in_any_pool(lab_pool, site):
         async with driving(options(site, lab_pool)) as console:
             await open_queues(console)
             await console.press("u", "enter")
-            await console.until("64 cores")
-            assert console.pane.answer.schedd == "far.lab.test"
+            await console.until(lambda: console.pane.answer)
+            assert (console.pane.answer.schedd, console.pane.answer.outlook) == ("far.lab.test", "blocked")
             await console.press("escape", "j", "enter")
             await console.until(lambda: console.pane.answer)
             assert (console.pane.answer.schedd, console.pane.answer.outlook) == ("localhost", "blocked")
@@ -244,7 +253,8 @@ async def test_only_manage_enforces_timeouts_and_sweeps(lab_pool, site, manage, 
 @synchronous
 async def test_preflight(lab_pool, site, album):
     site.queue("transfer_input_files = {pandaTokenKeyPath}", submitter={"pandaTokenKeyPath": "key"})
-    async with driving(options(site, lab_pool)) as console:
+    # With a short interval, a slow machine would have the header call the result stale.
+    async with driving(options(site, lab_pool, interval=60)) as console:
         await open_queues(console)
         await console.press("t")
         album.compare(console.app, "workers/preflight-failed")

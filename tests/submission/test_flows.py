@@ -1,6 +1,7 @@
 """Workers from template to sweep, on the schedds of two separate pools."""
 
 import json
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -339,7 +340,7 @@ def test_ping_follows_a_test_job_and_leaves_nothing(lab_pool, site):
     steps = {step["step"]: step["text"] for step in schedd["steps"]}
     assert re.fullmatch(r"granted to \w+@lab.test by CLAIMTOBE, .*", steps["WRITE"])
     assert re.search(r"HTCondor \d+\.\d+", steps["Locate"])
-    assert steps["Totals"].startswith(f"{len(lab_pool.jobs()):,} jobs")
+    assert steps["Totals"].startswith(f"{len(lab_pool.jobs()):,} job")
     assert steps["Test job"].endswith("ran and finished")
     assert (queue["passed"], site.ledger.workers()) == (True, [])
 
@@ -369,3 +370,14 @@ def test_the_documented_example(lab_pool, site):
     assert "worker 3 of queue LOCAL_POOL found no work" in done.stdout
     assert [worker.status for worker in site.ledger.workers(swept=True)] == ["finished"] * 3
     assert site.ledger.workers() == []
+
+
+def test_the_documented_api(lab_pool, site, capsys):
+    shutil.copytree(DOCS / "examples/pilots", site.folder, dirs_exist_ok=True)
+    site.folder.chmod(0o777)
+    script, table = (DOCS / "submitting.md").read_text().partition("```python\n")[2].split("```")
+    exec(script, {})
+    printed = capsys.readouterr().out
+    assert (printed.count(" finished "), printed.splitlines()[-1]) == (2, "2 of 2 succeeded")
+    for name in re.findall(r"`(\w+\.\w+)\(", table):
+        assert callable(pkgutil.resolve_name(f"poolwatch.core.submission.{name}"))

@@ -9,11 +9,14 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from msgspec import Struct
+from msgspec.structs import fields
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.submission import preview
 from poolwatch.core.submission.attributes import Attributes
 from poolwatch.core.submission.ces import Load, shares
+from poolwatch.core.submission.cfg import Cfg
 from poolwatch.core.submission.hosts import draw_hosts
 from poolwatch.core.submission.placeholders import Lot, Sources
 from poolwatch.core.submission.queueconfig import Config, Queue
@@ -21,6 +24,7 @@ from poolwatch.core.submission.resources import Choices
 from poolwatch.core.submission.template import CUSTOM_LINES, PER_WORKER
 from poolwatch.core.submission.worker import Host, Status, Worker
 
+REFERENCE = Path(__file__).parents[2] / "docs/harvester-files.md"
 NAMES = sorted({*Sources(Config(), Queue("Q"), None, Choices(), "", "", Lot(Host())).values(), *PER_WORKER})
 EVERYTHING = "".join(f"v{name} = {{{name}}}\n" for name in NAMES) + "{customSubmitAttributes}\n"
 EVERYTHING += "output = {logDir}/{logSubdir}/w{workerID}.$(Cluster).out\nqueue 1\n"
@@ -384,5 +388,14 @@ def test_a_request_past_a_limit_is_cut_and_says_so(site):
 
 
 def test_the_manual_lists_every_placeholder():
-    manual = (Path(__file__).parents[2] / "docs/submitting.md").read_text()
-    assert [name for name in (*NAMES, CUSTOM_LINES) if f"`{name}`" not in manual] == []
+    table = REFERENCE.read_text().partition("## Placeholders")[2]
+    assert [name for name in (*NAMES, CUSTOM_LINES) if f"`{name}`" not in table] == []
+
+
+def test_the_manual_lists_every_attribute():
+    def keys(kind):
+        for each in fields(kind):
+            yield from keys(each.type) if isinstance(each.default, Struct) else [each.encode_name]
+
+    named = set(re.findall(r"(\w+)`", REFERENCE.read_text()))
+    assert {*keys(Attributes), *keys(Cfg)} - named == set()
