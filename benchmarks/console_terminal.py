@@ -87,7 +87,7 @@ def console(bench: Bench) -> Iterator[Terminal]:
     """The console, once it has begun to draw."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, _SIZE)
-    env = bench.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LINES": "", "COLUMNS": ""}
+    env = bench.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
     started = time.perf_counter()
     process = psutil.Popen([POOLWATCH], stdin=theirs, stdout=theirs, stderr=subprocess.STDOUT, env=env)
     try:

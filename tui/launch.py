@@ -1,6 +1,7 @@
 """Open the console, and leave nothing behind when it closes."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import AsyncIterator
@@ -21,6 +22,9 @@ _SECONDS_TO_LEAVE = 5
 
 def open_console(options: Options) -> None:
     """Raises PoolwatchError, with the screen untouched, if the pools cannot be opened."""
+    # Textual would believe these over the terminal, even after a resize.
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)
     if status := asyncio.run(_run(options)):
         sys.exit(status)
 

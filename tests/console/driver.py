@@ -21,7 +21,7 @@ P = ParamSpec("P")
 
 DEMO = Options(demo=True, read_only=True)
 SMALL, WIDE = (80, 24), (160, 40)
-PATIENCE = int(os.environ.get("PP", 45))
+PATIENCE = 45
 
 
 def synchronous(test: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:

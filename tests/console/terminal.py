@@ -43,8 +43,7 @@ class Terminal:
 
     def tmux(self, *arguments: str, check: bool = True) -> str:
         command = [require("tmux"), "-u", "-f", os.devnull, "-S", str(self.folder / "socket"), *arguments]
-        # Unlike the process's own, os.environ lacks the COLUMNS and LINES that readline sets.
-        return subprocess.run(command, check=check, env=os.environ, capture_output=True, text=True).stdout
+        return subprocess.run(command, check=check, capture_output=True, text=True).stdout
 
     @property
     def text(self) -> str:

@@ -138,8 +138,13 @@ async def test_a_submitter_and_a_machine(lab_pool: LabPool) -> None:
         for verb, value in (("factor", "2500"), ("ceiling", "12"), ("floor", "3")):
             await propose(console, f"Set the {'priority factor' if verb == 'factor' else verb}", value)
             await go_ahead(console, "1 of 1 succeeded")
-        told = re.sub(r"\d* = ", "=", lab_pool.run("condor_userprio", "-long", "-negotiator")).split()
-        assert {"PriorityFactor=2500", "Ceiling=12", "Floor=3"} <= {each.removesuffix(".0") for each in told}
+        records = lab_pool.run("condor_userprio", "-long", "-negotiator").split("\n\n")
+        [record] = [each for each in records if 'Name = "ann@' in each]
+        told = dict(re.findall(r"(\w+) = (.*)", record))
+        # The negotiator itself keeps a factor of 2500 as 2499.999999.
+        assert [float(told[name]) for name in ("PriorityFactor", "Ceiling", "Floor")] == pytest.approx(
+            [2500, 12, 3]
+        )
 
         await console.press("3")
         await propose(console, "Drain")

@@ -82,7 +82,7 @@ def test_no_escape_from_an_ad_reaches_the_terminal(lab_pool: LabPool) -> None:
     lab_pool.run("condor_qedit", job, "JobBatchName", f'"{odd}"')
     lab_pool.run("condor_hold", job, "-reason", odd)
     shown = r"odd\x1b]0;TITLE\x07\x1b[5m\x9b\u202e\xff[/b][red]漢字"
-    with in_terminal(POOLWATCH, size=(200, 30)) as terminal:
+    with in_terminal("env", "COLUMNS=80", POOLWATCH, size=(200, 30)) as terminal:
         terminal.press("2")
         terminal.expect(shown)
         terminal.press("h")

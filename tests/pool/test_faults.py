@@ -63,6 +63,7 @@ def test_a_stopped_schedd_delays_only_its_own_rows(lab, pool, monkeypatch):
         before = pool.snapshot.readings[f"job counts|{FIRST}"]
         pool.refresh()
         wait_for(lambda: pool.poll(1) and pool.snapshot.readings[f"job counts|{FIRST}"] is not before, "rows")
+        assert len(pool.attempt(batches).rows) == 2
         assert pool.busy
         pool.close()
         monkeypatch.setattr(JobCounts, "timeout", 1)
