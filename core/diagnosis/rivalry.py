@@ -50,6 +50,9 @@ def takers(case: Case) -> Counter[str]:
                 rows[match.request.job.submitter] = rows.get(match.request.job.submitter, 0) | 1 << match.row
         return rows
 
+    def of_those_wanted() -> Counter[str]:
+        taken = case.forecast.remember("taken", by_submitter)
+        return Counter({name: (rows & wanted).bit_count() for name, rows in taken.items() if rows & wanted})
+
     wanted = case.free or case.usable
-    taken = case.forecast.remember("taken", by_submitter)
-    return Counter({name: count for name, rows in taken.items() if (count := (rows & wanted).bit_count())})
+    return case.forecast.remember((takers, wanted), of_those_wanted)

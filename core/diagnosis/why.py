@@ -13,6 +13,7 @@ from poolwatch.core.negotiation.loading import forecasts
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import all_schedds, find_schedd, schedds
 from poolwatch.core.pool.jobs import JobId, JobSet, Status, queues
+from poolwatch.core.pool.slots import SlotAds, SlotNames
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.presence import is_mirror, route_attributes
 
@@ -51,6 +52,8 @@ def locate(snapshot: Snapshot, job: str) -> list[str]:
 
 def judge_waiting(snapshot: Snapshot) -> Iterator[Judgement]:
     """Each set of idle or held jobs."""
+    # Some job in a whole queue will call for these, and to find that out midway is to start again.
+    snapshot.expect(SlotNames(snapshot.collector), SlotAds(snapshot.collector, "absent"))
     replays = prepare(snapshot)
     for queue in queues(snapshot, schedds(snapshot).values()):
         for job in queue.sets:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from poolwatch.core.matching import bits
@@ -135,9 +135,12 @@ class Order:
             chunk = bits.from_rows(self._rows[start : start + self._step], self._size)
             self._prefixes.append(self._prefixes[-1] | chunk)
         self.numeric = self._prefixes[-1]
+        self._lowest = lru_cache(maxsize=64)(self._first_rows)
 
     def below(self, bound: float, *, or_equal: bool) -> int:
-        count = (bisect_right if or_equal else bisect_left)(self.numbers, bound)
+        return self._lowest((bisect_right if or_equal else bisect_left)(self.numbers, bound))
+
+    def _first_rows(self, count: int) -> int:
         whole, rest = divmod(count, self._step)
         return self._prefixes[whole] | bits.from_rows(self._rows[count - rest : count], self._size)
 

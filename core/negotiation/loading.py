@@ -6,16 +6,17 @@ from typing import NamedTuple
 from poolwatch.core.negotiation.access import AccessPoint, attributes_read
 from poolwatch.core.negotiation.accounts import read_accounts
 from poolwatch.core.negotiation.bidders import backlogs
+from poolwatch.core.negotiation.definitions import Definitions
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model, Negotiator
 from poolwatch.core.negotiation.offers import Offers, resources_of
 from poolwatch.core.negotiation.policy import EXPRESSION_KNOBS, Policy, published_knobs
-from poolwatch.core.negotiation.requests import Profiles, Request, needs_a_slot, significant
+from poolwatch.core.negotiation.requests import Profiles, Request, needs_a_slot
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.census import MATCHING_ATTRIBUTES, JobSets, UserRecords
 from poolwatch.core.pool.daemons import Daemon, NegotiatorState, all_schedds, daemons
-from poolwatch.core.pool.expression import literal, names_in, references
-from poolwatch.core.pool.jobs import Universe, queues
+from poolwatch.core.pool.expression import names_in
+from poolwatch.core.pool.jobs import JobSet, Universe, queues
 from poolwatch.core.pool.knobs import Configuration, knobs
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import CLAIM_ATTRIBUTES, slot_queries, slots
@@ -65,32 +66,29 @@ class _Wanted(NamedTuple):
         return _Wanted(self.of_jobs | other.of_jobs, self.of_slots | other.of_slots)
 
 
-def _read_by(texts: Iterable[str], ads: list[Ad]) -> tuple[frozenset[str], frozenset[str]]:
-    """What expressions read of their own ad and of the other. A bare name falls through to the other."""
-    mentioned = {(scope, name.lower()) for text in texts for scope, name in references(text)}
-    own = {name for scope, name in mentioned if scope != "target"}
-    other = {name for scope, name in mentioned if scope == "target"}
-    bare = {name for scope, name in mentioned if not scope} - other
-    return frozenset(own), frozenset(other | {name for name in bare if any(name not in ad for ad in ads)})
-
-
 def _whole_slots(snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> list[Ad]:
     """These come long before the dynamic ones, and are all that is needed to know what else to ask for."""
     return list(snapshot.read(slot_queries(snapshot, attributes - _ADDED_BY_THE_NEGOTIATOR)[0]).ads)
 
 
-def _definitions(names: Iterable[str], ads: list[Ad]) -> set[str]:
-    texts = {ad.get(name) for name in significant(names, ads) for ad in ads}
-    return {text for text in texts if text and literal(text) is None}
+@derived
+def _slot_definitions(snapshot: Snapshot) -> Definitions:
+    return Definitions(_whole_slots(snapshot))
 
 
 @derived
+def _waiting(snapshot: Snapshot) -> tuple[list[JobSet], Definitions]:
+    jobs = [job for queue in queues(snapshot) for job in queue.sets if needs_a_slot(job)]
+    return jobs, Definitions([job.ad for job in jobs])
+
+
 def _read_by_slots(snapshot: Snapshot, also: frozenset[str], policies: tuple[str, ...]) -> _Wanted:
-    ads = _whole_slots(snapshot, also)
+    _whole_slots(snapshot, also)
+    defined = _slot_definitions(snapshot)
     roots = also.union({"requirements", "negotiatorrequirements", "start", "rank"}, *map(names_in, policies))
     # A card's properties are no attributes of a job.
-    texts = {text for text in _definitions(roots - {"availablegpus"}, ads) if not text.startswith(("[", "{"))}
-    of_slots, of_jobs = _read_by([*texts, *policies], ads)
+    texts = {text for text in defined.behind(roots - {"availablegpus"}) if not text.startswith(("[", "{"))}
+    of_slots, of_jobs = defined.read_by([*texts, *policies])
     return _Wanted(of_jobs - _ONLY_ON_SOME_SLOTS, of_slots)
 
 
@@ -110,7 +108,7 @@ def _claim_attributes(
         if not policy.never_evicts
         for text in (policy.preemption_requirements, policy.knobs.text("PREEMPTION_RANK"))
     ]
-    read = _read_by([*texts, *tried], [])[0]
+    read = Definitions([]).read_by([*texts, *tried])[0]
     return (read | resources) - _ADDED_BY_THE_NEGOTIATOR - _OF_THE_MACHINE - CLAIM_ATTRIBUTES
 
 
@@ -147,10 +145,8 @@ def forecasts(snapshot: Snapshot, *tried: str) -> list[Forecast]:
         )
         for queue in queues(snapshot)
     }
-    waiting = [job for point in points.values() for job in point.queue.sets if needs_a_slot(job)]
-    profiles = Profiles(
-        significant(wanted.of_jobs, [job.ad for job in waiting]), offered.resources, snapshot.now
-    )
+    waiting, defined = _waiting(snapshot)
+    profiles = Profiles(defined.reached_from(wanted.of_jobs), offered.resources, snapshot.now)
     requests = {job: Request(job, profiles.of(job.ad, points[job.schedd].veto(job))) for job in waiting}
     readable = [name for name, point in points.items() if not point.queue.reading.absent]
     work = backlogs(listed.submitters, requests.values(), readable)
@@ -173,11 +169,10 @@ def _settle(
     while True:
         while (more := wanted | _read_by_slots(snapshot, wanted.of_slots, expressions)) != wanted:
             wanted = more
-        read = queues(snapshot, attributes=wanted.of_jobs - _ADDED_BY_THE_NEGOTIATOR)
-        waiting = [job for queue in read for job in queue.sets if needs_a_slot(job)]
-        ads = [job.ad for job in waiting]
+        queues(snapshot, attributes=wanted.of_jobs - _ADDED_BY_THE_NEGOTIATOR)
+        waiting, defined = _waiting(snapshot)
         # What a job reads of its own ad came with it.
-        more = wanted | _Wanted(of_slots=_read_by(_definitions(wanted.of_jobs, ads), ads)[1])
+        more = wanted | _Wanted(of_slots=defined.read_by(defined.behind(wanted.of_jobs))[1])
         if more == wanted:
             break
         wanted = more

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, repeat
 
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import holds, values
@@ -74,7 +74,7 @@ class Offers:
 
     @cached_property
     def resources(self) -> tuple[str, ...]:
-        return resources_of([slot.own for slot in self.slots])
+        return resources_of(self._slot_ads)
 
     @cached_property
     def partitionable(self) -> int:
@@ -155,6 +155,14 @@ class Offers:
         return Values.of(map([str(literal(text) or "") for text in texts].__getitem__, joint.codes))
 
     @cached_property
+    def _slot_ads(self) -> list[Ad]:
+        return [slot.own for slot in self.slots]
+
+    @cached_property
+    def _claim_ads(self) -> list[Ad]:
+        return [claim.own for claim in self.claims]
+
+    @cached_property
     def _machine_names(self) -> list[str]:
         return [slot.machine for slot in self.slots]
 
@@ -171,7 +179,7 @@ class Offers:
         return list(found.values())
 
     def _present_column(self, name: str) -> Column:
-        column = Column.of(_column([slot.own for slot in self.slots], name))
+        column = Column.of(_column(self._slot_ads, name))
         if problems := {text: problem for text in column.expressions if (problem := past_the_limit(text))}:
             self.problems.update(problems.values())
             return Column.of("error" if text in problems else text for text in column.by_row())
@@ -214,7 +222,7 @@ class Offers:
         if name == "currentrank" and not (ranks := self.held.column("preemptingrank")).missing:
             return Column.of(ranks[row] or claim.own.get(name) for row, claim in enumerate(self.claims))
         if name in self.claim_attributes:
-            return Column.of(_column([claim.own for claim in self.claims], name))
+            return Column.of(_column(self._claim_ads, name))
         parents = self.now.column(name)
         if name in _OF_EVERY_DYNAMIC_SLOT:
             own = _OF_EVERY_DYNAMIC_SLOT[name]
@@ -247,7 +255,7 @@ def _column(ads: list[Ad], name: str) -> list[str | None]:
         return [ad.get(name, "Cpus") for ad in ads]
     if name == "availablegpus":
         return [_cards(ad) if name in ad else None for ad in ads]
-    return [ad.get(name) for ad in ads]
+    return list(map(dict.get, ads, repeat(name)))
 
 
 def _cards(*ads: Mapping[str, str]) -> str:

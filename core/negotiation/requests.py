@@ -8,7 +8,7 @@ from poolwatch.core.matching.reach import NO_JOB, Subject
 from poolwatch.core.matching.structure import past_the_limit
 from poolwatch.core.negotiation.access import UNMATCHED_UNIVERSES
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.expression import evaluate, literal, names_in
+from poolwatch.core.pool.expression import evaluate, literal, names_in, reachable
 from poolwatch.core.pool.jobs import JobSet, Status, Universe
 
 PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
@@ -90,18 +90,6 @@ def needs_a_slot(job: JobSet) -> bool:
     return job.status in (Status.IDLE, Status.HELD) and job.universe not in UNMATCHED_UNIVERSES
 
 
-def significant(names: Iterable[str], ads: list[Ad]) -> frozenset[str]:
-    """The names, and all that their definitions in any of these ads lead to."""
-    seen, pending = set(names), list(names)
-    while pending:
-        name = pending.pop()
-        for text in {ad.get(name) for ad in ads}:
-            if text and literal(text) is None:
-                pending += names_in(text) - seen
-                seen |= names_in(text)
-    return frozenset(seen)
-
-
 class Profiles:
     """Hands out one profile for each distinct combination of the significant attributes."""
 
@@ -124,7 +112,7 @@ class Profiles:
         """For an ad that may read attributes which no other job does."""
         texts = (text for name in self.names if (text := ad.get(name)) and literal(text) is None)
         new = frozenset().union(*map(names_in, texts)) - self.names
-        return (self.also(significant(new, [ad])) if new else self).of(ad, veto)
+        return (self.also(reachable(new, ad)) if new else self).of(ad, veto)
 
     def also(self, names: Iterable[str]) -> "Profiles":
         return Profiles(self.names.union(names), self._resources, self._clock)

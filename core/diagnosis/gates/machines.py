@@ -47,7 +47,8 @@ def unchecked(case: Case) -> Iterator[str]:
 
 @derived
 def _absent(snapshot: Snapshot, attributes: frozenset[str]) -> Offers:
-    ads = snapshot.read(SlotAds(snapshot.collector, "absent", attributes=attributes)).ads
+    ads = snapshot.read(SlotAds(snapshot.collector, "absent")).ads
+    ads = ads and snapshot.read(SlotAds(snapshot.collector, "absent", attributes=attributes)).ads
     return Offers([Slot(ad) for ad in ads], [], frozenset(), snapshot.now)
 
 
