@@ -60,8 +60,10 @@ def _why_job(options: Options, job: str, brief: bool, markdown: bool, as_json: b
 
 def _why_unused(options: Options, machine: str, as_json: bool) -> None:
     from poolwatch.core.diagnosis.unused import why_unused
+    from poolwatch.core.listings.slots import full_machine_name
 
-    show_sections(ask_one(options, lambda snapshot: why_unused(snapshot, machine)), as_json)
+    sections = ask_one(options, lambda snapshot: why_unused(snapshot, full_machine_name(snapshot, machine)))
+    show_sections(sections, as_json)
 
 
 def _why_all(options: Options, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from poolwatch.cli.paint import bar_text, colourful, paint
 from poolwatch.core.listings.listing import Column, Listing
-from poolwatch.core.listings.page import BAR_WIDTH, GAP, Tone, fit
+from poolwatch.core.listings.page import BAR_WIDTH, GAP, Cut, Tone, fit
 
 
 def table_lines(listing: Listing[Any], room: int | None) -> Iterator[str]:
@@ -24,7 +24,7 @@ def table_lines(listing: Listing[Any], room: int | None) -> Iterator[str]:
 
 def _drawn(listing: Listing[Any], column: Column[Any], words: list[str], width: int) -> list[str]:
     width -= BAR_WIDTH + 1 if column.bar else 0
-    padded = {text: _pad(text, width, column.numeric) for text in set(words)}
+    padded = {text: _pad(text, width, column.numeric, column.cut) for text in set(words)}
     texts = list(map(padded.__getitem__, words))
     if column.bar:
         texts = [f"{bar_text(column.bar(row))} {text}" for row, text in zip(listing.rows, texts, strict=True)]
@@ -42,11 +42,7 @@ def _cells(text: str) -> int:
     return cell_len(text)
 
 
-def _pad(text: str, width: int, right: bool) -> str:
-    if _cells(text) > width:
-        text = text[: 2 * width]
-        while text and _cells(text) >= width:
-            text = text[:-1]
-        text += "…"
+def _pad(text: str, width: int, right: bool, cut: Cut = Cut.END) -> str:
+    text = cut.to(text, width, _cells)
     spaces = " " * (width - _cells(text))
     return spaces + text if right else text + spaces

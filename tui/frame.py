@@ -35,7 +35,7 @@ _LONGEST_COPY = 70_000
 
 class Frame(Screen[None], inherit_bindings=False):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (130, "wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "low"), (18, "middling"), (34, "tall")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "low"), (18, "middling"), (30, "tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "back", "Go back, or clear the filter or the marks", "back"),
         key("colon,ctrl+p", "palette", "Go to a view or a job, or run a command", "go to"),

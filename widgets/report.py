@@ -22,6 +22,8 @@ _MARKS = {
     Mark.NONE: ("  ", ""),
 }
 _LINK = " ›"
+_ROOM_FOR_LABELS = 44
+"""In less, a label leads its text and has no column of its own."""
 _LONGEST_TEXT = 20_000
 
 
@@ -71,9 +73,10 @@ class Report(CursorView):
             if sought and sought in printable(f"{line.label} {line.text}").lower()
         ]
         if hits:
-            self.move_to(
-                min(hits, key=lambda hit: (hit - self.cursor - step) * (step or 1) % len(self.lines))
-            )
+            hit = min(hits, key=lambda hit: (hit - self.cursor - step) * (step or 1) % len(self.lines))
+            if self._starts[hit] - self.scroll_offset.y not in range(self.page_height):
+                self.scroll_to(y=self._starts[hit] - self.page_height // 3, animate=False, immediate=True)
+            self.move_to(hit)
         self.refresh()
         return len(hits)
 
@@ -150,19 +153,19 @@ def _wrap(line: Line, marked: bool, label_width: int, width: int) -> list[Conten
     body = ink(line.text[:_LONGEST_TEXT], _style(line))
     if len(line.text) > _LONGEST_TEXT:
         body += ink(" … cut here; c copies all of it", tones.MUTED)
-    if line.link:
-        body += ink(_LINK, tones.KEY)
     if line.bar:
         style = tones.BAD if line.mark is Mark.FAIL else tones.ACCENT
         body = bar(line.bar, max(8, min(20, width // 6)), style) + " " + body
     if line.label:
         label = ink(line.label, tones.KEY if line.heading else tones.STRONG)
-        if line.heading or indent + label.cell_length > label_width:
+        if line.heading or width < _ROOM_FOR_LABELS or indent + label.cell_length > label_width:
             body = label + "  " + body
         else:
             head += fitted(label, label_width - indent) + "  "
-    room = width - head.cell_length
-    first, *rest = [body] if body.cell_length <= room else body.wrap(room)
+    link = ink(_LINK if line.link else "", tones.KEY)
+    room = width - head.cell_length - link.cell_length
+    parts = [body] if body.cell_length <= room else body.wrap(room)
+    first, *rest = [*parts[:-1], *(last + link for last in parts[-1:])]
     return [head + first, *(part.pad_left(head.cell_length) for part in rest)]
 
 

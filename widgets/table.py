@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 from msgspec.structs import replace
+from rich.cells import cell_len
 from textual import events
 from textual.cache import LRUCache
 from textual.content import Content
@@ -120,7 +121,10 @@ class Table(CursorView):
             edge += width + GAP
 
     def _fit(self, headings: tuple[Heading, ...]) -> None:
-        widths = fit(headings, self.room)
+        """The column that the rows are sorted by stays in view, with a cell for its arrow."""
+        key = self._order and self._order.column
+        ranked = [replace(each, drop=-1) if each.key == key else each for each in headings]
+        widths = fit(ranked, self.room - bool(key))
         if (headings, widths) != (self._headings, self._widths):
             self._headings, self._widths = headings, widths
             self._strips.clear()
@@ -142,17 +146,17 @@ class Table(CursorView):
 
     def _row_line(self, row: Row) -> Content:
         return Content(" " * GAP).join(
-            _cell(row.cells[index], width, self._headings[index].right, row.stale)
+            _cell(row.cells[index], width, self._headings[index], row.stale)
             for index, width in self._widths.items()
         )
 
 
-def _cell(cell: Cell, width: int, right: bool, stale: bool) -> Content:
-    style = tones.MUTED if stale else tones.BY_TONE[cell.tone]
+def _cell(cell: Cell, width: int, heading: Heading, stale: bool) -> Content:
+    style, right = tones.MUTED if stale else tones.BY_TONE[cell.tone], heading.right
     if cell.bar and width > BAR_WIDTH:
         text = fitted(ink(cell.text, style), width - BAR_WIDTH - 1, right=right)
         return bar(cell.bar, BAR_WIDTH, style or tones.ACCENT) + " " + text
-    return fitted(ink(cell.text, style), width, right=right)
+    return fitted(ink(heading.cut.to(cell.text, width, cell_len), style), width, right=right)
 
 
 def _never_narrower(new: tuple[Heading, ...], old: tuple[Heading, ...]) -> tuple[Heading, ...]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.hold_codes import explain
 from poolwatch.core.investigation.folding import folded
-from poolwatch.core.listings.columns import age_column, submitters_text
+from poolwatch.core.listings.columns import age_column, submitters_column
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Scope, Target, Tone
 from poolwatch.core.listings.selection import hold_of, select_jobs
@@ -51,9 +51,9 @@ def holds(snapshot: Snapshot, scope: Scope) -> Listing[Hold]:
         amount("jobs", "Jobs", lambda hold: len(hold.jobs), tone=Tone.BAD),
         Column("code", "Code", lambda hold: hold.code, numeric=True, drop=2),
         Column("name", "Kind", lambda hold: hold.name, width=18),
-        Column("submitters", "Who", lambda hold: hold.submitters, submitters_text, width=8, drop=1),
+        submitters_column("submitters", "Who", lambda hold: hold.submitters, drop=1),
         age_column("oldest", "Oldest", lambda hold: _held_at(hold.example), snapshot.now, drop=3),
-        Column("reason", "Reason", lambda hold: hold.reason, width=30),
+        Column("reason", "Reason", lambda hold: hold.reason, width=28),
         Column("meaning", "", lambda hold: hold.meaning),
         Column("mend", "", lambda hold: hold.mend),
         Column("example", "", lambda hold: hold.example.key),

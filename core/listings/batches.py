@@ -89,7 +89,7 @@ def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Ba
         age_column(
             "age", "Age", lambda batch: min(like.ad.number("QDate") for like in batch.sets), snapshot.now, 4
         ),
-        *(_CAUSE_COLUMNS if causes else ()),
+        *(_cause_columns(any(batch.verdicts for batch in found.values())) if causes else ()),
     ]
     return Listing(
         "batches",
@@ -100,7 +100,7 @@ def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Ba
         ad=first_ad,
         subject=lambda batch: Link("jobs", tuple(job.key for job in select_jobs(snapshot, inside(batch))[0])),
         stale=lambda batch: batch.schedd in sources.stale,
-        detail=lambda batch: sentence(batch.verdicts[0].summary if batch.verdicts else None),
+        detail=lambda batch: next((sentence(each.summary, each.outlook) for each in batch.verdicts), ()),
         notes=sources.notes,
         read_at=sources.read_at,
     )
@@ -110,18 +110,24 @@ def _tone(batch: Batch) -> Tone:
     return OUTLOOK_TONES[batch.verdicts[0].outlook] if batch.verdicts else Tone.MUTED
 
 
-_CAUSE_COLUMNS: list[Column[Batch]] = [
-    Column(
-        "outlook",
-        "Outlook",
-        lambda batch: batch.verdicts[0].outlook if batch.verdicts else None,
-        tone=_tone,
-        drop=3,
-    ),
-    Column(
-        "causes", "Why", lambda batch: tuple(each.cause for each in batch.verdicts), first_of, _tone, width=22
-    ),
-]
+def _cause_columns(shown: bool) -> list[Column[Batch]]:
+    return [
+        Column(
+            "outlook",
+            "Outlook" * shown,
+            lambda batch: batch.verdicts[0].outlook if batch.verdicts else None,
+            tone=_tone,
+            drop=3,
+        ),
+        Column(
+            "causes",
+            "Why" * shown,
+            lambda batch: tuple(each.cause for each in batch.verdicts),
+            first_of,
+            _tone,
+            width=22,
+        ),
+    ]
 
 
 def _ranked(batch: Batch, known: Mapping[JobSet, Verdict]) -> list[Verdict]:

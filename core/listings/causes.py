@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from poolwatch.core.diagnosis.results import CauseTotal
-from poolwatch.core.listings.columns import sentence, submitters_text
+from poolwatch.core.listings.columns import sentence, submitters_column
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Note, Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, select_sets
@@ -60,13 +60,7 @@ _COLUMNS: list[Column[CauseTotal]] = [
     amount("jobs", "Jobs", lambda total: total.jobs),
     amount("cores", "Cores", lambda total: total.cores, drop=2),
     amount("oldest_wait", "Oldest", lambda total: total.oldest_wait, duration, drop=1),
-    Column(
-        "owners",
-        "Owners",
-        lambda total: total.owners,
-        submitters_text,
-        width=10,
-    ),
-    Column("summary", "", lambda total: total.summary),
+    submitters_column("owners", "Owners", lambda total: total.owners),
+    Column("summary", "For example", lambda total: total.summary, tone=Tone.MUTED, width=48, drop=3),
     Column("example", "", lambda total: total.example),
 ]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from poolwatch.core.listings.listing import Column, amount
-from poolwatch.core.listings.page import Tone
+from poolwatch.core.listings.page import Cut, Tone
 from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.report import Line
 from poolwatch.core.text import duration
@@ -30,13 +30,23 @@ def first_of(names: Sequence[str]) -> str:
     return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names) or "-"
 
 
-def submitters_text(names: Sequence[str]) -> str:
-    return first_of(list(map(short_name, names)))
+def submitters_column(
+    key: str, title: str, value: Callable[[R], tuple[str, ...]], drop: int = 0
+) -> Column[R]:
+    return Column(
+        key,
+        title,
+        value,
+        lambda names: first_of(list(map(short_name, names))),
+        width=10,
+        drop=drop,
+        cut=Cut.GROUP,
+    )
 
 
-def sentence(text: str | None) -> tuple[Line, ...]:
+def sentence(text: str | None, label: str | None = None) -> tuple[Line, ...]:
     """A row's detail, if there is anything to say."""
-    return (Line(text),) if text else ()
+    return (Line(text, (label or "").capitalize()),) if text else ()
 
 
 def user_and_group(like: JobSet) -> tuple[str, str | None]:

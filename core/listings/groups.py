@@ -1,5 +1,6 @@
 """The tree of accounting groups."""
 
+from poolwatch.core.listings.columns import sentence
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Scope, Target, Tone
@@ -9,7 +10,7 @@ from poolwatch.core.negotiation import standings
 from poolwatch.core.negotiation.standings import GroupStanding
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.snapshot import Snapshot
-from poolwatch.core.report import Bar, Link
+from poolwatch.core.report import Bar, Line, Link
 from poolwatch.core.text import number
 
 
@@ -34,6 +35,7 @@ def groups(snapshot: Snapshot, scope: Scope) -> Listing[GroupStanding]:
         ad=lambda group: account_ad(snapshot, group.name),
         subject=lambda group: Link("groups", (group.name,)),
         stale=lambda group: reading.stale,
+        detail=_detail,
         notes=problems(snapshot, {"the collector": reading}) + notes,
         read_at=oldest([reading]),
     )
@@ -73,6 +75,14 @@ def _columns(pool_size: float) -> list[Column[GroupStanding]]:
         Column("accepts_surplus", "", lambda group: group.accepts_surplus),
         Column("autoregroup", "", lambda group: group.autoregroup),
     ]
+
+
+def _detail(group: GroupStanding) -> tuple[Line, ...]:
+    use = f"uses {_weight(group.usage)} of {_weight(group.quota)} and wants {_weight(group.demand)}"
+    if not group.depth:
+        return sentence(f"The whole pool {use}.")
+    surplus = "accepts surplus" if group.accepts_surplus else "accepts no surplus"
+    return sentence(f"{group.name} {use}. It {surplus}, and is allocated {_weight(group.allocation)}.")
 
 
 def _weight(value: float) -> str:

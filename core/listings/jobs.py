@@ -7,7 +7,7 @@ from msgspec import Struct
 from poolwatch.core.diagnosis.results import Verdict
 from poolwatch.core.listings.columns import schedd_column, sentence, submitter_columns, user_and_group
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Scope, Target, Tone
+from poolwatch.core.listings.page import Cut, Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, status_word, verdicts
 from poolwatch.core.listings.tones import OUTLOOK_TONES, status_tone
 from poolwatch.core.pool.ad import Ad
@@ -92,10 +92,11 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
             "Slot" * any(each.running for each in shared.values()),
             attrgetter("place"),
             width=14,
+            cut=Cut.DOMAIN,
             drop=5,
         ),
         Column("hold_reason", "", _hold_reason),
-        *(_CAUSE_COLUMNS if causes else ()),
+        *(_cause_columns(any(each.cause for each in shared.values())) if causes else ()),
     ]
     return Listing(
         "jobs",
@@ -106,17 +107,19 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
         ad=whole_ad,
         subject=lambda row: Link("jobs", (row.key,)),
         stale=lambda row: row.shared.schedd in sources.stale,
-        detail=lambda row: sentence(_hold_reason(row) or row.shared.summary),
+        detail=lambda row: sentence(_hold_reason(row) or row.shared.summary, row.shared.outlook),
         notes=sources.notes,
         read_at=sources.read_at,
     )
 
 
-_CAUSE_COLUMNS: list[Column[JobRow]] = [
-    Column("outlook", "Outlook", attrgetter("shared.outlook"), tone=attrgetter("shared.tone"), drop=3),
-    Column("cause", "Why", attrgetter("shared.cause"), tone=attrgetter("shared.tone"), width=22),
-    Column("summary", "", attrgetter("shared.summary")),
-]
+def _cause_columns(shown: bool) -> list[Column[JobRow]]:
+    tone = attrgetter("shared.tone")
+    return [
+        Column("outlook", "Outlook" * shown, attrgetter("shared.outlook"), tone=tone, drop=3),
+        Column("cause", "Why" * shown, attrgetter("shared.cause"), tone=tone, width=22),
+        Column("summary", "", attrgetter("shared.summary")),
+    ]
 
 
 def _hold_reason(row: JobRow) -> str | None:

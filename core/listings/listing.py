@@ -12,7 +12,7 @@ from operator import contains, not_
 from typing import Any, Generic, TypeVar
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.page import BAR_WIDTH, Cell, Heading, Note, Page, Row, Target, Tone
+from poolwatch.core.listings.page import BAR_WIDTH, Cell, Cut, Heading, Note, Page, Row, Target, Tone
 from poolwatch.core.report import Bar, Line, Link
 from poolwatch.core.text import listed, number, printable
 
@@ -45,6 +45,7 @@ class Column(Generic[R]):
     """The least that it may be cut to. None: never cut."""
     drop: int = 0
     """Where room is short, the highest goes first. 0 is essential."""
+    cut: Cut = Cut.END
 
     def words(self, rows: Sequence[R]) -> list[str]:
         """Each row's printable text. Values repeat, so each distinct one is put in words once."""
@@ -73,9 +74,8 @@ class Column(Generic[R]):
     def heading(self, texts: Iterable[str], measure: Callable[[str], int]) -> Heading:
         content = max(map(measure, set(texts)), default=0) + (BAR_WIDTH + 1 if self.bar else 0)
         wanted = max(content, len(self.title))
-        return Heading(
-            self.key, self.title, self.numeric, min(wanted, self.width or wanted), wanted, self.drop
-        )
+        least = min(wanted, self.width or wanted)
+        return Heading(self.key, self.title, self.numeric, least, wanted, self.drop, self.cut)
 
 
 def amount(

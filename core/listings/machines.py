@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from poolwatch.core.listings.columns import natural, sentence, submitters_text
+from poolwatch.core.listings.columns import natural, sentence, submitters_column
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Scope, Target, Tone
+from poolwatch.core.listings.page import Cut, Scope, Target, Tone
 from poolwatch.core.listings.rollup import children, rolled_up
 from poolwatch.core.listings.slots import select_slots
 from poolwatch.core.pool import slots as pool
@@ -84,6 +84,7 @@ def _columns(rows: list[MachineRow]) -> list[Column[MachineRow]]:
             lambda row: row.machine.name,
             order=lambda row: natural(row.machine.name),
             width=14,
+            cut=Cut.DOMAIN,
         ),
         Column(
             "state",
@@ -105,7 +106,7 @@ def _columns(rows: list[MachineRow]) -> list[Column[MachineRow]]:
         *resource("GPUs", "gpus", "GPUs", number, 1),
         Column("system", "System", first("OpSysAndVer"), drop=5),
         Column("arch", "Arch", first("Arch"), drop=6),
-        Column("submitters", "Who", lambda row: row.submitters, submitters_text, width=10, drop=1),
+        submitters_column("submitters", "Who", lambda row: row.submitters, drop=1),
     ]
 
 

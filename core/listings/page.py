@@ -1,7 +1,7 @@
 """A listing as plain data, ready to draw. These types can be sent between processes."""
 
-from collections.abc import Sequence
-from enum import StrEnum
+from collections.abc import Callable, Sequence
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from poolwatch.core.report import Bar, Line
 
 GAP = 2
 """Cells between two columns."""
-BAR_WIDTH = 10
+BAR_WIDTH = 8
 """Cells that a bar takes. One space parts it from the cell's text, which follows it."""
 
 
@@ -23,6 +23,28 @@ class Tone(StrEnum):
     GOOD = "good"
     WARNING = "warning"
     BAD = "bad"
+
+
+class Cut(Enum):
+    """What a text loses when its column is too narrow."""
+
+    END = auto()
+    DOMAIN = auto()
+    """Its end, from a dot: `node1…`."""
+    GROUP = auto()
+    """Its start, up to a dot: `…ann`."""
+
+    def to(self, text: str, width: int, measure: Callable[[str], int]) -> str:
+        """At most `width` cells, as `measure` counts them."""
+        if measure(text) <= width:
+            return text
+        if self is Cut.GROUP:
+            return Cut.DOMAIN.to(text[::-1], width, measure)[::-1]
+        kept = text[: 2 * width]
+        while kept and measure(kept) >= width:
+            kept = kept[:-1]
+        whole_parts = text[: len(kept) + 1].rpartition(".")[0] if self is Cut.DOMAIN else ""
+        return f"{whole_parts or kept}…"
 
 
 class Scope(Struct, frozen=True, omit_defaults=True):
@@ -71,6 +93,7 @@ class Heading(Struct, frozen=True):
     least: int
     wanted: int
     drop: int
+    cut: Cut = Cut.END
 
 
 class Cell(Struct, frozen=True, array_like=True):

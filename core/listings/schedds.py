@@ -110,6 +110,6 @@ def _columns(now: float) -> list[Column[ScheddRow]]:
         ),
         Column("version", "Version", lambda row: "".join(row.daemon.version.split()[1:2]) or None, drop=3),
         age_column("uptime", "Up", lambda row: row.ad.number("DaemonStartTime"), now, drop=4),
-        age_column("data_age", "Data age", lambda row: row.read_at, now, drop=1),
+        age_column("data_age", "Seen", lambda row: row.read_at, now, drop=1),
         Column("error", "", lambda row: row.reading.error or None),
     ]

@@ -4,18 +4,19 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.columns import age_column, natural, short_name
 from poolwatch.core.listings.constraint import meets, needed, not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Note, Scope, Target, Tone
+from poolwatch.core.listings.page import Cut, Note, Scope, Target, Tone
 from poolwatch.core.listings.selection import is_submitter, job_on
 from poolwatch.core.pool import slots as pool
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import Slot, whole_slot_ad
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Link
-from poolwatch.core.text import size
+from poolwatch.core.text import listed, size
 
 _STATE_TONES = {"unclaimed": Tone.GOOD, "claimed": Tone.RUNNING}
 
@@ -41,6 +42,7 @@ def slots(snapshot: Snapshot, scope: Scope) -> Listing[Slot]:
             short_name if scope.machine else str,
             order=_order,
             width=14,
+            cut=Cut.DOMAIN,
         ),
         Column("machine", "", lambda slot: slot.machine),
         Column("kind", "Kind", _kind, drop=3),
@@ -50,7 +52,9 @@ def slots(snapshot: Snapshot, scope: Scope) -> Listing[Slot]:
         amount("cores", "Cores", amount_of("Cpus")),
         amount("memory_mb", "Memory", amount_of("Memory"), size),
         amount("gpus", "GPUs" * any(map(amount_of("GPUs"), rows)), amount_of("GPUs"), drop=1),
-        Column("submitter", "Submitter", lambda slot: slot.submitter or None, short_name, width=10),
+        Column(
+            "submitter", "Submitter", lambda slot: slot.submitter or None, short_name, width=10, cut=Cut.GROUP
+        ),
         Column("job", "Job", _job, lambda key: key.rpartition("#")[2], drop=1),
     ]
     return Listing(
@@ -80,6 +84,14 @@ def select_slots(snapshot: Snapshot, scope: Scope) -> Chosen:
     ]
     notes = problems(snapshot, {"the collector": found.reading})
     return Chosen(chosen, found.reading, notes + not_kept(snapshot, scope, (slot.ad for slot in every)))
+
+
+def full_machine_name(snapshot: Snapshot, name: str) -> str:
+    """The one machine that is meant by a name, which may lack its domain."""
+    found = sorted({slot.machine for slot in select_slots(snapshot, Scope(machine=name)).slots})
+    if len(found) > 1 and name not in found:
+        raise PoolwatchError(f"{name} may be {listed(found, 8)}: give the whole name")
+    return found[0] if len(found) == 1 else name
 
 
 def _job(slot: Slot) -> str | None:

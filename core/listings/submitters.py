@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from poolwatch.core.listings.columns import count_columns, first_of, short_name
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Scope, Target
+from poolwatch.core.listings.page import Cut, Scope, Target
 from poolwatch.core.listings.raw import account_ad, accounts_meeting
 from poolwatch.core.listings.selection import counted_as, in_group, is_submitter, select_sets
 from poolwatch.core.negotiation import standings
@@ -85,5 +85,5 @@ def _columns(rows: list[SubmitterRow]) -> list[Column[SubmitterRow]]:
         bound("ceiling", "Ceiling"),
         bound("floor", "Floor"),
         Column("group", "Group", standing("group"), width=16, drop=3),
-        Column("schedds", "Schedd", lambda row: row.schedds, first_of, width=10, drop=4),
+        Column("schedds", "Schedd", lambda row: row.schedds, first_of, width=10, cut=Cut.DOMAIN, drop=4),
     ]

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from poolwatch.cli.table import table_lines
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Target
+from poolwatch.core.listings.page import Cut, Target
 from poolwatch.core.report import Bar
 from poolwatch.core.text import size
 
@@ -93,3 +93,18 @@ def test_a_table_fits_its_room_whatever_the_names(names, room):
     for line in table_lines(listing([(name, 4096, name) for name in names]), room):
         assert cell_len(line) <= room
         assert line.isprintable()
+
+
+@pytest.mark.parametrize(
+    ("cut", "text", "shown"),
+    [
+        (Cut.END, "node1.example.org", "node1.exa…"),
+        (Cut.DOMAIN, "node1.example.org", "node1…"),
+        (Cut.DOMAIN, "node12345.example.org", "node12345…"),
+        (Cut.DOMAIN, "a-very-long-host.org", "a-very-lo…"),
+        (Cut.GROUP, "physics.cms.ann +2", "…ann +2"),
+        (Cut.GROUP, "cms.ann", "cms.ann"),
+    ],
+)
+def test_a_name_is_cut_where_it_says_least(cut, text, shown):
+    assert cut.to(text, 10, len) == shown

@@ -76,6 +76,7 @@ async def test_finding_things(album: Album, size: tuple[int, int]) -> None:
         await console.press("s")
         await console.choose("Memory")
         await console.filter("idle")
+        assert "MEMORY▼" in console.words
         take(album, console, "finding/filtered-and-sorted")
         await console.press("?")
         take(album, console, "finding/help")
@@ -171,6 +172,7 @@ async def test_states(album: Album, size: tuple[int, int], tmp_path: Path) -> No
         assert "STALE" in console.lines[0]
         take(album, console, "states/stale")
         await console.filter("nothing like it")
+        assert "no answer within 20 s" in console.words, "an empty table does not hide why it may be so"
         take(album, console, "states/empty")
         os.kill(console.app.session.engine.pid, signal.SIGSTOP)
         console.send("3")
@@ -200,6 +202,6 @@ async def test_themes_and_the_smallest_terminal(album: Album) -> None:
 
 @synchronous
 async def test_the_picture_in_the_readme(album: Album) -> None:
-    async with driving(size=(110, 28)) as console:
+    async with driving(size=(100, 30)) as console:
         await open_answer(console, "group-at-quota")
         album.compare_file(console.app, ROOT / "docs/console.svg")

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
@@ -49,7 +49,7 @@ class Pane(Widget):
         """Whether the present question has had its whole answer, or has failed."""
         self._drawn = False
         self._warnings, self._remarks = Notes(), Notes(classes="remarks empty")
-        self._placeholder, self._body = Placeholder(), Vertical(classes="body")
+        self._placeholder = Placeholder()
 
     def question(self) -> Question | None:
         """What the engine should keep answering. None for a pane that finds its own data."""
@@ -97,9 +97,10 @@ class Pane(Widget):
     def compose(self) -> ComposeResult:
         yield self._warnings
         yield self._remarks
-        with self._body:
-            yield from self.compose_body()
-        yield self._placeholder
+        with Container(classes="covered"):
+            with Vertical(classes="body"):
+                yield from self.compose_body()
+            yield self._placeholder
 
     def on_mount(self) -> None:
         if not self._drawn:
