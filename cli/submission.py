@@ -10,13 +10,15 @@ from poolwatch.cli.output import say, show_json, show_lines, show_listing
 from poolwatch.cli.submission_options import config_options, confirm, queue_option, show_outcome, yes_option
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.settings import LONGEST_INTERVAL, SHORTEST_INTERVAL, Options
-from poolwatch.core.submission.worker import Status
-from poolwatch.core.text import plural, printable
+from poolwatch.core.submission.worker import Status, Worker
+from poolwatch.core.text import listed, plural, printable
 
 if TYPE_CHECKING:
     from poolwatch.core.submission.ledger import Ledger
     from poolwatch.core.submission.monitor import Round
     from poolwatch.core.submission.queueconfig import Config
+
+_NONE_DUE = "no worker is due; --all sweeps every final one"
 
 ids_argument = click.argument("ids", metavar="[WORKER]...", nargs=-1, type=click.IntRange(1, 2**63 - 1))
 
@@ -127,6 +129,8 @@ def monitor(
     if refusal := gate.refusal():
         say(f"only observing, with no timeout enforced: {refusal}")
     with Ledger(create=not refusal) as ledger, contextlib.suppress(KeyboardInterrupt):
+        if not refusal:
+            _mention_others(config, ledger.workers(live=True), "only observing")
         for found in following.follow(ledger, config, gate, interval=interval, sweep=sweeping):
             _show_round(ledger, found, as_json)
             if not follow and not (until_done and ledger.workers(live=True)):
@@ -184,6 +188,10 @@ def sweep(
         else:
             chosen = sweeper.due(ledger, config, queue=queue, early=everything)
         targets = sorted(set(ids)) or [worker.id for worker in chosen]
+        if not ids and not (killing and queue):
+            _mention_others(
+                config, [w for w in ledger.workers(queue=queue) if w.live == killing], "passing over"
+            )
         if dry_run:
             show_listing(worker_listing(ledger, ledger.find(targets)), as_json)
             return
@@ -195,7 +203,15 @@ def sweep(
     if targets or as_json:
         show_outcome(asked.title, outcome, as_json)
     else:
-        say("no worker is live" if killing else "no worker is due; --all sweeps every final one")
+        say(f"no worker to {'kill' if killing else 'sweep'}" if killing or everything else _NONE_DUE)
+
+
+def _mention_others(config: "Config", found: list[Worker], treatment: str) -> None:
+    from poolwatch.core.submission.monitor import in_charge
+
+    if others := [worker for worker in found if not in_charge(config, worker)]:
+        names = listed(dict.fromkeys(worker.queue for worker in others))
+        say(f"{treatment} {plural(len(others), 'worker')} of {names}, whose --queueconfig was not given")
 
 
 def _require_queue(config: "Config", ledger: "Ledger", queue: str) -> None:

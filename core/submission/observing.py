@@ -1,5 +1,6 @@
 """Bring the ledger up to date with the schedds. This reads pools, and never writes to one."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -94,21 +95,23 @@ def observe(
 def _search_history(
     ledger: Ledger, config: Config, survey: Survey, departed: dict[Host, list[Worker]]
 ) -> None:
-    def search(host: Host) -> tuple[dict[int, Sighting], bool]:
+    def search(host: Host) -> tuple[dict[int, Sighting], float]:
+        """The jobs found, and a time since which the history is known to be whole."""
         found = sightings.in_history(host, ledger.harvester_id, _ids(departed[host]))
-        untraced = [
-            worker.created for worker in departed[host] if not worker.batch_id and worker.id not in found
-        ]
-        return found, not untraced or sightings.history_reaches(host, min(untraced))
+        untraced = {w.created for w in departed[host] if not (w.batch_id or w.lost or w.id in found)}
+        reached = (moment for moment in sorted(untraced) if sightings.history_reaches(host, moment))
+        return found, next(reached, math.inf)
 
     for host, answer in ask_all({host: partial(search, host) for host in departed}, HISTORY_TIMEOUT):
         if isinstance(answer, PoolwatchError):
             survey.troubles[host] = f"cannot read its history: {answer}"
         else:
-            found, complete = answer
+            found, whole_since = answer
             group = departed[host]
             survey.record(ledger, (_from_history(w, found[w.id], config) for w in group if w.id in found))
-            survey.record(ledger, (_untraced(w, complete) for w in group if w.id not in found and not w.lost))
+            survey.record(
+                ledger, (_untraced(w, whole_since) for w in group if w.id not in found and not w.lost)
+            )
             survey.searched |= {worker.id for worker in group}
         ledger.note_contact(host, survey.troubles.get(host, ""))
 
@@ -140,10 +143,10 @@ def _from_history(worker: Worker, job: Sighting, config: Config) -> Worker:
     return now
 
 
-def _untraced(worker: Worker, history_is_complete: bool) -> Worker:
+def _untraced(worker: Worker, whole_since: float) -> Worker:
     if worker.batch_id:
         return replace(worker, lost=time.time(), reason=LOST)
-    if not history_is_complete:
+    if worker.created < whole_since:
         return replace(worker, lost=time.time(), reason="unknown: the history no longer reaches back to it")
     reason = worker.reason or "its submitter was stopped before the schedd had queued it"
     return replace(worker, status=Status.MISSED, reason=reason, ended=time.time())

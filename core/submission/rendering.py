@@ -27,6 +27,7 @@ _NEEDED_FILES = {
 _NEEDED_FILES |= {"log", "output", "error"}
 _MAY_HOLD_SPACES = {"pilotArgs", "pilotResourceTypeOption", "pilotPythonOption", "pilotUrlOption"}
 _DROPPED_GRID_TYPES = {"cream", "nordugrid", "gt2", "gt5", "globus", "unicore", "boinc"}
+_LEAST = {"cores": "1 core", "memory": "1 MB of memory", "disk": "1 KB of disk", "walltime": "0 s"}
 _COUNT = re.compile(r"(\d{1,9})?\s*(|[\w, \t]*\b(?:in|from|matching)\b(.*))", re.IGNORECASE | re.DOTALL)
 
 
@@ -157,16 +158,15 @@ def _check_values(template: Template, used: dict[str, Value], sources: Sources) 
             raise template.error(statement.line, f"{{{CUSTOM_LINES}}} must have a line of its own")
     if nulls := [f"{{{name}}}" for name, value in used.items() if value.text is None]:
         warnings.append(f"nothing sets {listed(nulls, len(nulls))}, so the file says None there")
-    if lacking := dict.fromkeys(f"--{name}" for value in used.values() for name in value.lacking):
-        options = listed(lacking, len(lacking))
+    if lacking := dict.fromkeys(name for value in used.values() for name in value.lacking):
+        options = listed((f"--{name}" for name in lacking), len(lacking))
         if sources.queue.attributes.submitter.reads_cric:
             raise PoolwatchError(
                 f"queue {sources.queue.name} uses CRIC, but there is no record of {sources.queue.site}: "
                 f"give the CRIC dump with --cric, or give {options}"
             )
-        warnings.append(
-            f"without {options}, {Path(template.path).name} asks for the least: 1 core, 1 MB, no time"
-        )
+        least = listed((_LEAST[name] for name in lacking), len(lacking))
+        warnings.append(f"without {options}, {Path(template.path).name} asks for only {least}")
     return warnings
 
 

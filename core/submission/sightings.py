@@ -13,6 +13,7 @@ from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.child import Child, wait
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.jobs import Status as JobStatus
+from poolwatch.core.pool.knobs import remote_value
 from poolwatch.core.submission.worker import Host
 
 T = TypeVar("T")
@@ -28,8 +29,8 @@ _IDS_PER_SEARCH = 2000
 """The schedd passes the constraint to its history helper as one argument."""
 _LONG_RUN = 16
 _WITH_DETAILS = frozenset({JobStatus.REMOVED, JobStatus.COMPLETED, JobStatus.HELD})
-_FEWEST_BEFORE_ROTATION = 1000
-_CLOCK_SKEW = 300
+_USUAL_HISTORY_BYTES, _USUAL_SEARCH_LIMIT = 20 << 20, 10_000
+_LARGE_RECORD_BYTES = 20_000
 
 
 class Sighting(Struct, frozen=True, array_like=True):
@@ -146,11 +147,29 @@ def in_history(host: Host, harvester_id: str, expected: Mapping[int, str]) -> di
 
 
 def history_reaches(host: Host, moment: float) -> bool:
-    """Whether every job that left the queue since then is still in the history."""
-    schedd = connect(host)
-    if schedd.history(f"EnteredCurrentStatus < {int(moment) - _CLOCK_SKEW}", ["ClusterId"], match=1):
+    """Whether every job that left the queue since then, by our clock, can still be found in the history."""
+    location = locate_schedd(host.pool, host.schedd)
+    schedd = htcondor.Schedd(location)
+    (summary,) = schedd.query("false", opts=htcondor.QueryOpt.SummaryOnly)
+    then = int(moment + integer(summary, "ServerTime") - time.time())
+    if schedd.history(f"EnteredCurrentStatus < {then}", ["ClusterId"], match=1):
         return True
-    return len(schedd.history("true", ["ClusterId"], match=_FEWEST_BEFORE_ROTATION)) < _FEWEST_BEFORE_ROTATION
+    kept = _records_always_kept(location)
+    return kept > 0 and len(schedd.history("true", ["ClusterId"], match=kept)) < kept
+
+
+def _records_always_kept(location: ClassAd) -> int:
+    """A history that has fewer records has lost none to rotation, and is searched to its end."""
+
+    def setting(name: str, default: int) -> int:
+        text = remote_value(location, name) or str(default)
+        return int(text) if text.isdecimal() else 0
+
+    if not remote_value(location, "HISTORY"):
+        return 0
+    size = setting("MAX_HISTORY_LOG", _USUAL_HISTORY_BYTES)
+    searched = setting("HISTORY_HELPER_MAX_HISTORY", _USUAL_SEARCH_LIMIT)
+    return min(size // _LARGE_RECORD_BYTES, searched)
 
 
 def match(jobs: Iterable[ClassAd], expected: Mapping[int, str], skew: float = 0) -> dict[int, Sighting]:

@@ -19,6 +19,7 @@ from poolwatch.core.text import plural
 
 _KILLED = Ending(Status.CANCELLED, "killed by the operator")
 _NOT_OURS = "this ledger has no such worker"
+_SPOOL_KEPT = 10 * 86400
 
 
 def describe_kill(ids: Sequence[int]) -> Description:
@@ -80,11 +81,10 @@ def sweep(gate: Gate, ledger: Ledger, config: Config, ids: Collection[int]) -> O
         str(w.id): f"it is {w.status}: kill it first" for w in workers if w.live
     }
     workers = [worker for worker in workers if not worker.live and not worker.swept]
+    failed |= _fetch_output(gate, ledger, workers)
+    workers = [worker for worker in workers if str(worker.id) not in failed]
     if not workers:
         return Outcome(failed=failed)
-    ending.retrieve(
-        gate, ledger, (w for w in workers if w.spooled and w.status in (Status.FINISHED, Status.FAILED))
-    )
     going = {worker.id for worker in workers}
     staying = [worker for worker in ledger.workers() if worker.id not in going]
     folders_in_use = {folder for w in staying if w.access_point for folder in _with_parents(w.access_point)}
@@ -102,6 +102,17 @@ def sweep(gate: Gate, ledger: Ledger, config: Config, ids: Collection[int]) -> O
         outcome = Outcome(tuple(map(str, done)), failed)
         receipt.result = str(outcome)
     return outcome
+
+
+def _fetch_output(gate: Gate, ledger: Ledger, workers: Sequence[Worker]) -> dict[str, str]:
+    """Returns the workers whose output may still be at a schedd. Once swept, nothing would fetch it."""
+    spooled = [w for w in workers if w.spooled and w.status in (Status.FINISHED, Status.FAILED)]
+    troubles = ending.retrieve(gate, ledger, spooled)
+    return {
+        str(worker.id): f"{worker.host}: {troubles[worker.host]}"
+        for worker in spooled
+        if worker.host in troubles and time.time() - worker.ended < _SPOOL_KEPT
+    }
 
 
 def _clean_access_point(worker: Worker, in_use: Collection[str]) -> None:

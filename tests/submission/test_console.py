@@ -251,6 +251,17 @@ async def test_only_manage_enforces_timeouts_and_sweeps(lab_pool, site, manage, 
 
 @pytest.mark.live
 @synchronous
+async def test_manage_takes_up_a_changed_queueconfig(lab_pool, site):
+    site.queue("hold = true")
+    (worker,) = site.submit()
+    async with driving(options(site, lab_pool, manage=True), settle=False) as console:
+        await console.until(lambda: site.now(worker).reason)
+        site.queue("hold = true", monitor={"heldTimeout": 0})
+        await console.until(lambda: site.now(worker).status is Status.FAILED)
+
+
+@pytest.mark.live
+@synchronous
 async def test_preflight(lab_pool, site, album):
     site.queue("transfer_input_files = {pandaTokenKeyPath}", submitter={"pandaTokenKeyPath": "key"})
     # With a short interval, a slow machine would have the header call the result stale.

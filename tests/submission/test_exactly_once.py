@@ -10,14 +10,17 @@ from contextlib import suppress
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from lab.waiting import wait_for
 from poolwatch.core.actions.gate import Gate
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.submission import observing, sightings, submitter
+from poolwatch.core.submission import observing, submitter
 from poolwatch.core.submission.ledger import VERSION, Ledger, ledger_path
 from poolwatch.core.submission.monitor import Monitor
 from poolwatch.core.submission.plan import plan_queue
+from poolwatch.core.submission.queueconfig import Config
+from poolwatch.core.submission.sweeper import sweep
 from poolwatch.core.submission.worker import Status, Worker
 from tests.submission.site import NEVER_STARTS
 
@@ -118,14 +121,18 @@ def test_processes_on_one_ledger_share_no_id_and_respect_the_limit(lab_pool, sit
 
 
 @pytest.mark.live
-def test_a_worker_is_not_called_missed_when_the_history_cannot_tell(lab_pool, site, monkeypatch):
-    lab_pool.run("condor_rm", lab_pool.submit(hold=True))
-    wait_for(lambda: lab_pool.run("condor_history", "-limit", "1", "-af", "ClusterId"), "the history")
+def test_a_worker_is_missed_only_if_the_history_reaches_back_to_it(new_pool, site):
+    pool = new_pool(f"{POOL_CONFIG}MAX_HISTORY_LOG = 40000")
+    pool.submit(hold=True, count=100)
+    pool.run("condor_rm", "-all")
+    wait_for(lambda: not pool.jobs(), "the jobs to leave")
+    left = int(max(pool.run("condor_history", "-af", "EnteredCurrentStatus").split()))
     site.queue()
-    site.ledger.add([worker := Worker(1, site.ledger.harvester_id, "Q", "localhost", lab_pool.address, 1000)])
-    monkeypatch.setattr(sightings, "_FEWEST_BEFORE_ROTATION", 1)
+    model = Worker(1, site.ledger.harvester_id, "Q", "localhost", pool.address, left - 60)
+    site.ledger.add([model, replace(model, id=2, created=left + 5)])
     site.check()
-    assert (site.now(worker).status, "no longer reaches back" in site.now(worker).reason) == ("pending", True)
+    assert site.statuses() == ["pending", "missed"]
+    assert "no longer reaches back" in site.now(model).reason
 
 
 def test_an_unreachable_schedd_ends_no_worker(site, monkeypatch):
@@ -141,6 +148,13 @@ def test_an_unreachable_schedd_ends_no_worker(site, monkeypatch):
     )
     assert len(site.check().troubles) == 1
     assert site.statuses() == statuses
+
+
+def test_a_worker_is_not_swept_while_its_spooled_output_may_be_waiting(site):
+    model = Worker(1, "h", "Q", "ap.lab.test", "127.0.0.1:1", 0, status=Status.FINISHED, spooled=True)
+    site.ledger.add([model, replace(model, id=2, ended=time.time())])
+    outcome = sweep(Gate(), site.ledger, Config(), [1, 2])
+    assert (outcome.succeeded, "cannot fetch spooled output" in outcome.failed["2"]) == (("1",), True)
 
 
 def test_processes_that_make_the_ledger_at_once_agree_on_its_name(tmp_path):

@@ -233,6 +233,10 @@ def test_workers_of_another_queueconfig_are_only_observed(lab_pool, site):
     site.write("queueconfig.json", {"Other": {}})
     site.check()
     assert (site.now(first).status, due(site.ledger, site.config)) == ("submitted", [])
+    assert "only observing 1 worker of Q" in site.run("monitor", *WITH_CONFIG).stderr
+    for kind in ([], ["--kill"]):
+        assert "passing over 1 worker of Q" in site.run("sweep", "--all", "--yes", *kind).stderr
+    assert site.statuses() == ["submitted", "cancelled"]
 
 
 def lost_worker(site, pool):

@@ -27,14 +27,18 @@ _MOST_WATCHED = 2000
 
 
 def keep_watch(options: Options, progress: Callable[[tuple[str, ...]], None]) -> None:
-    """Never returns. Reports the troubles of each check."""
+    """Never returns. Reports the troubles of each check, and takes up changes to the files."""
     while not ledger_path().exists():
         time.sleep(1)
-    config, gate = views.config_of(options), Gate.of(options) if options.manage else None
-    interval = min(options.interval, config.cfg.monitor.check_interval)
+    gate = Gate.of(options) if options.manage else None
     with Ledger() as ledger:
-        for found in following.follow(ledger, config, gate, interval=interval, sweep=True):
-            progress(found.troubles)
+        while True:
+            config = views.config_of(options)
+            interval = min(options.interval, config.cfg.monitor.check_interval)
+            for found in following.follow(ledger, config, gate, interval=interval, sweep=True):
+                progress(found.troubles)
+                if views.config_of(options) is not config:
+                    break
 
 
 def check(options: Options) -> None:

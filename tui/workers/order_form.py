@@ -18,13 +18,14 @@ from poolwatch.tui.workers.orders import Order
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
 
+_FROM_CRIC = "from CRIC, if the queue uses it"
 _FIELDS = {
     "file": ("File", "a submit file or a template"),
     "count": ("Workers", "1"),
-    "cores": ("Cores", "as CRIC says"),
-    "memory": ("Memory, MB", "as CRIC says"),
-    "disk": ("Disk, MB", "as CRIC says"),
-    "walltime": ("Walltime, s", "as CRIC says"),
+    "cores": ("Cores", _FROM_CRIC),
+    "memory": ("Memory, MB", _FROM_CRIC),
+    "disk": ("Disk, MB", _FROM_CRIC),
+    "walltime": ("Walltime, s", _FROM_CRIC),
     "resource_type": ("Resource type", "such as SCORE, on a unified queue"),
     "job_type": ("Job type", "such as managed or user"),
     "job_files": ("Job files", "one for each PUSH worker"),
