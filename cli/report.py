@@ -39,7 +39,9 @@ def answer_lines(answer: Answer) -> Iterator[str]:
         if finding.summary != answer.summary:
             yield from wrapped(finding.summary, "  ")
         yield from _grounds(finding.evidence, finding.fixes)
-    yield from section_lines([Section("Gates", answer.gates), *answer.breakdowns])
+    told = {(line.label, line.text) for section in answer.breakdowns for line in section.lines}
+    gates = tuple(line for line in answer.gates if (line.label, line.text) not in told)
+    yield from section_lines([Section("Gates", gates), *answer.breakdowns])
     yield from unchecked_lines(answer.unchecked)
 
 

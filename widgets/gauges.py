@@ -24,8 +24,7 @@ class Gauge(Struct, frozen=True):
 
     @property
     def figures(self) -> str:
-        share = self.used / self.total if self.total else 0
-        return f"{share:4.0%} of {self.words(self.total)}"
+        return f"{self.used / self.total:4.0%} of {self.words(self.total)}"
 
 
 class Count(Struct, frozen=True):
@@ -46,7 +45,7 @@ class Gauges(Widget):
 
     def render(self) -> Content:
         gauges, counts = self._shown
-        left = self.size.width * 11 // 20 if self.size.width >= _ROOM_FOR_BOTH else 0
+        left = self.size.width * 11 // 20 if gauges and self.size.width >= _ROOM_FOR_BOTH else 0
         figures = max((len(gauge.figures) for gauge in gauges), default=0)
         digits = max((len(number(count.values[-1])) for count in counts), default=0)
         lines = zip_longest(

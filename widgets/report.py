@@ -121,11 +121,20 @@ class Report(CursorView):
         return self.strip(content, current=self.has_focus and self.item_at(y) == self.cursor)
 
     def _lay_out(self) -> None:
-        blocks = [block for run in _runs(self.lines) for block in _draw(run, max(self.room - 1, 20))]
+        blocks = _blocks(self.lines, self.room)
         self._wrapped = [content for block in blocks for content in block]
         self._starts = list(accumulate(map(len, blocks), initial=0))
         self.virtual_size = Size(0, len(self._wrapped))
         self.refresh(layout=True)
+
+
+def height_of(lines: Sequence[Line], room: int) -> int:
+    """How many lines of the screen a report with this much room would take."""
+    return sum(map(len, _blocks(lines, room)))
+
+
+def _blocks(lines: Sequence[Line], room: int) -> list[list[Content]]:
+    return [block for run in _runs(lines) for block in _draw(run, max(room - 1, 20))]
 
 
 def _runs(lines: Sequence[Line]) -> list[list[Line]]:

@@ -30,7 +30,8 @@ def report(snapshot: Snapshot, target: Target, read_only: bool = True) -> tuple[
         return sections
     job = target.scope.keys[0]
     if target.view == "output":
-        return tuple(output_section(output(snapshot, job, name, read_only)) for name in ("stderr", "stdout"))
+        streams = [output(snapshot, job, name, read_only) for name in ("stderr", "stdout")]
+        return tuple(map(output_section, sorted(streams, key=lambda stream: not stream.text)))
     used = use_section(use(snapshot, job))
     return (timeline_section(timeline(snapshot, job)), used) if target.view == "timeline" else (used,)
 

@@ -68,7 +68,10 @@ async def test_finding_things(album: Album, size: tuple[int, int]) -> None:
         for name in ("submitters", "batches", "jobs"):
             await console.press("enter")
             take(album, console, f"drill-down/{name}")
-        await console.press("y")
+        await console.press("enter")
+        assert "Use against request" in console.words
+        take(album, console, "drill-down/running-job")
+        await console.press("escape", "y")
         await console.filter("request")
         take(album, console, "drill-down/raw-ad")
         await console.press("2", "u", "=")
@@ -201,7 +204,8 @@ async def test_themes_and_the_smallest_terminal(album: Album) -> None:
 
 
 @synchronous
-async def test_the_picture_in_the_readme(album: Album) -> None:
+async def test_the_pictures_in_the_manual(album: Album) -> None:
     async with driving(size=(100, 30)) as console:
+        album.compare_file(console.app, ROOT / "docs/overview.svg")
         await open_answer(console, "group-at-quota")
         album.compare_file(console.app, ROOT / "docs/console.svg")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from poolwatch.core.diagnosis.results import Checkup, Overview
+from poolwatch.core.diagnosis.results import Answer, Checkup, Overview
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings import catalog
 from poolwatch.core.listings.listing import Listing
@@ -75,10 +75,19 @@ def _function(name: str) -> Any:
 def _report(snapshot: Snapshot, options: Options, target: Target) -> Any:
     scope = target.scope
     if target.view == "why":
-        return _function("core.diagnosis.why:why")(snapshot, scope.keys[0])
+        return _answer(snapshot, target)
     if target.view == "unused":
         return _function("core.diagnosis.unused:why_unused")(snapshot, scope.machine)
     return _function("core.investigation.reports:report")(snapshot, target, options.read_only)
+
+
+def _answer(snapshot: Snapshot, target: Target) -> Answer:
+    """A job that is not waiting has no gates, so its use and its timeline stand in their place."""
+    answer: Answer = _function("core.diagnosis.why:why")(snapshot, target.scope.keys[0])
+    if answer.gates or answer.findings:
+        return answer
+    timeline, use = _function("core.investigation.reports:report")(snapshot, replace(target, view="timeline"))
+    return replace(answer, breakdowns=(use, timeline, *answer.breakdowns))
 
 
 def _in_pool(listing: Listing[Any], pool: str) -> Listing[Any]:

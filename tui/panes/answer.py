@@ -122,7 +122,7 @@ class AnswerPane(ReportPane):
 
 def _first_page(answer: Answer) -> Iterator[Line]:
     """The gates and the best fix come first, to be on the screen at 80x24."""
-    yield from answer.gates or ([] if answer.findings else [Line(answer.summary)])
+    yield from answer.gates
     for place, finding in enumerate(answer.findings):
         if place == 0:
             yield from fix_lines(finding.fixes[:1])

@@ -106,8 +106,9 @@ def _gauges(totals: Sample) -> list[Gauge]:
     gauges = [
         Gauge("Cores", totals.cores_used, totals.cores, number),
         Gauge("Memory", totals.memory_used, totals.memory, size),
+        Gauge("GPUs", totals.gpus_used, totals.gpus, number),
     ]
-    return [*gauges, Gauge("GPUs", totals.gpus_used, totals.gpus, number)] if totals.gpus else gauges
+    return [gauge for gauge in gauges if gauge.total]
 
 
 def _counts(history: list[Sample]) -> list[Count]:

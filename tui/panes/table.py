@@ -19,7 +19,7 @@ from poolwatch.tui.panes.pane import Pane
 from poolwatch.tui.session import Session
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
-from poolwatch.widgets.report import Report
+from poolwatch.widgets.report import Report, height_of
 from poolwatch.widgets.table import Order, Table
 
 
@@ -132,6 +132,10 @@ class TablePane(Pane):
         elif headings := self.table.page.headings:
             self._arrange(Order(headings[0].key, descending=True))
 
+    def on_resize(self) -> None:
+        self._detail_lines = 0
+        self.call_after_refresh(self._show_detail)
+
     @on(Table.Chosen)
     async def _open_by_click(self) -> None:
         await self.run_action("open_row")
@@ -147,12 +151,14 @@ class TablePane(Pane):
             self._want_page()
 
     def _show_detail(self) -> None:
-        """Its height follows the fullest row's, so that the table keeps still as the cursor moves."""
+        """It grows to hold a row's words and never shrinks, so that the table keeps still."""
+        detail = self.table.row.detail if self.table.row else ()
         if lines := max((len(row.detail) for row in self.table.page.rows), default=0):
-            self._detail_lines = max(self._detail_lines, lines + 1)
+            needed = height_of(detail, self.table.room) if self.table.size else 0
+            self._detail_lines = max(self._detail_lines, lines + 1, needed)
             self._detail.styles.height = self._detail_lines + 1  # and the rule above it
             self._detail.remove_class("empty")
-        self._detail.show(self.table.row.detail if self.table.row else ())
+        self._detail.show(detail)
 
     def _sort_by(self, heading: Heading | None) -> None:
         if heading and self.order and self.order.column == heading.key:
