@@ -29,7 +29,11 @@ def doctor(snapshot: Snapshot) -> Checkup:
     models = [forecast.model for forecast in forecasts(snapshot)]
     found = [*_schedds(models[0]), *_ranks(models[0]), *_dedicated(models[0])]
     unchecked = [f"the slots: {error}" for error in [slots(snapshot).reading.error] if error]
-    for model in models:
+    # A compute entry point routes all its jobs, and has no negotiator by design.
+    only_routes = (
+        daemons(snapshot).routers and not daemons(snapshot).negotiators and not slots(snapshot).whole
+    )
+    for model in () if only_routes else models:
         found += _negotiator(snapshot, model)
         if model.policy.known:
             found += [*_tree(model), *_quotas(model), *_preemption(model)]

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.examination import obstacles
 from poolwatch.core.diagnosis.finding_jobs import find
@@ -13,7 +15,7 @@ from poolwatch.core.diagnosis.results import Comparison, Lever, Outlook
 from poolwatch.core.diagnosis.why import prepare
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.negotiation import limits
-from poolwatch.core.negotiation.changing import changed, edited
+from poolwatch.core.negotiation.changing import JobChange, changed, edited
 from poolwatch.core.negotiation.choice import draws_of
 from poolwatch.core.negotiation.forecast import MOST_CYCLES, Forecast
 from poolwatch.core.negotiation.groups import Group
@@ -25,6 +27,7 @@ from poolwatch.core.report import Line, Link, Mark, Section
 from poolwatch.core.text import number, plural
 
 _MOST_LINES = 30
+_TAKE_EXPRESSIONS = (*EXPRESSION_KNOBS, "_CONSTRAINT", "_EXPR", "_UNIVERSE", "_MATCHMAKING", "SLOT_WEIGHT")
 
 
 def levers(snapshot: Snapshot, *, job: str = "", group: str = "") -> list[Lever]:
@@ -74,33 +77,27 @@ def _policy_levers(policy: Policy) -> Iterator[Lever]:
         yield _knob("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", policy.oversubscribes)
 
 
-def _expressions(changes: Sequence[Change]) -> Iterator[str]:
-    """Those that read attributes. Raises PoolwatchError for a value that the daemon would not take."""
-    for change in changes:
-        if isinstance(change, SetKnob) and change.name.upper() == "GROUP_NAMES":
-            continue
-        text = (
-            change.value
-            if isinstance(change, SetKnob)
-            else change.expression
-            if isinstance(change, EditJob | EditSlots)
-            else ""
-        )
-        if text.strip() and names_in(canonical(text)):
-            if isinstance(change, SetKnob) and not change.name.upper().endswith(
-                (*EXPRESSION_KNOBS, "_CONSTRAINT", "_EXPR", "_UNIVERSE", "_MATCHMAKING")
-            ):
-                raise PoolwatchError(f"{change.name} takes a number, true or false, not {text}")
-            yield text
-        elif isinstance(change, SetKnob) and "_DYNAMIC_" in change.name.upper():
-            value = evaluate(text or "0", {})
-            if not isinstance(value, int | float) or not 0 <= value <= 1:
-                raise PoolwatchError(f"{change.name} is a fraction from 0 to 1, not {text}")
+def _expression(change: Change) -> str:
+    """What it brings in. Raises PoolwatchError for a value that the daemon would not take."""
+    if isinstance(change, EditJob | EditSlots):
+        return canonical(change.expression)
+    if not isinstance(change, SetKnob) or not change.value.strip() or change.name.upper() == "GROUP_NAMES":
+        return ""
+    name, text = change.name.upper(), canonical(change.value)
+    if name.endswith(_TAKE_EXPRESSIONS):
+        return text
+    value = evaluate(text, {})
+    if not isinstance(value, int | float):
+        raise PoolwatchError(f"{change.name} takes a number, true or false, not {change.value}")
+    if "_DYNAMIC_" in name and not 0 <= value <= 1:
+        raise PoolwatchError(f"{change.name} is a fraction from 0 to 1, not {change.value}")
+    return ""
 
 
 def what_if(snapshot: Snapshot, changes: Sequence[Change], job: str = "") -> Comparison:
     """With `job`, also what becomes of that job."""
-    forecasts = prepare(snapshot, *_expressions(changes))
+    forecasts = prepare(snapshot, *filter(names_in, map(_expression, changes)))
+    changes = [_resolved(snapshot, change) for change in changes]
     judged = Judgement(snapshot, forecasts, find(snapshot, job)) if job else None
     before = judged.case.forecast if judged else forecasts[0]
     after = Forecast(changed(before.model, changes))
@@ -124,6 +121,13 @@ def what_if(snapshot: Snapshot, changes: Sequence[Change], job: str = "") -> Com
         f"and {number(evictions[1].total())} would be evicted (now {number(evictions[0].total())})."
     )
     return Comparison(summary, (Section("Before and after", tuple(lines)),))
+
+
+def _resolved(snapshot: Snapshot, change: Change) -> Change:
+    """The replay knows a set of like jobs by its first, with the schedd's name."""
+    return (
+        replace(change, job=find(snapshot, change.job).like.key) if isinstance(change, JobChange) else change
+    )
 
 
 def _the_job(judged: Judgement, after: Forecast, changes: Sequence[Change]) -> Iterator[Line]:

@@ -66,9 +66,11 @@ class Cycle:
     def _allocate(self, demand: dict[Group, float]) -> None:
         model, tree = self._model, self._model.policy.tree
         rounds = model.policy.knobs.number("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS", 3)
+        quotas = dict(model.quotas)
         for _ in range(max(1, min(int(rounds), _MOST_ROUNDS))):
-            given = allocate(tree.root, model.quotas, demand, whole=not model.policy.weighted)
-            if tree.autoregroup:
+            given = allocate(tree.root, quotas, demand, whole=not model.policy.weighted)
+            if tree.autoregroup:  # The root is given the whole pool, and keeps that quota in later rounds.
+                quotas[tree.root] = quotas[tree.root]._replace(own=model.supply.size_for_groups)
                 demand[tree.root] += model.supply.size_for_groups - given[tree.root]
                 given[tree.root] = model.supply.size_for_groups
             self.rounds.append(Round(given, []))

@@ -1,8 +1,9 @@
 """The dedicated scheduler's view of a parallel job: its slots, the nodes needed, and the queue ahead."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import holds
@@ -12,13 +13,36 @@ from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.negotiation.requests import Request
 from poolwatch.core.pool.expression import quote
-from poolwatch.core.pool.jobs import JobSet, Status, Universe
+from poolwatch.core.pool.jobs import Status, Universe
 
 
 @dataclass(frozen=True, eq=False)
 class Dedicated:
     model: Model
-    request: Request
+    procs: tuple[Request, ...]
+    """They start together or not at all."""
+    partial: bool = False
+    """The cluster has other procs, which ask for another kind of node."""
+
+    @classmethod
+    def of(cls, model: Model, request: Request) -> "Dedicated":
+        """The whole cluster or, if one kind of its nodes is harder to find, the procs of that kind."""
+        job = request.job
+        others = (each for each in _idle(model, job.schedd) if each.job.cluster == job.cluster)
+        procs = (request, *(each for each in others if each.job.id != job.id))
+        kinds = dict.fromkeys(each.profile for each in procs)
+        parts = [cls(model, tuple(each for each in procs if each.profile is kind), True) for kind in kinds]
+        short = [part for part in parts if part.within_reach < part.needed] if len(parts) > 1 else []
+        return min(
+            [cls(model, procs), *short], key=lambda view: (view.capacity >= view.needed, not view.partial)
+        )
+
+    @property
+    def request(self) -> Request:
+        return self.procs[0]
+
+    def _for_any_proc(self, rows: Callable[[Request], int]) -> int:
+        return reduce(or_, map(rows, self.procs))
 
     @cached_property
     def name(self) -> str:
@@ -31,19 +55,20 @@ class Dedicated:
 
     @cached_property
     def needed(self) -> int:
-        """Over all the procs of the cluster, which start together or not at all."""
-        job = self.request.job
-        others = self.model.points[job.schedd].queue.by_cluster.get(job.cluster, [])
-        procs = [job, *(other for other in others if other.id != job.id)]
-        return sum(proc.count * proc.ad.integer("MaxHosts", 1) for proc in procs)
+        return sum(proc.job.count * proc.job.ad.integer("MaxHosts", 1) for proc in self.procs)
+
+    @cached_property
+    def capacity(self) -> int:
+        """The nodes that it could have if nothing else ran."""
+        return self.nodes(self.model.offers.empty, self.willing)
 
     def nodes(self, table: Table, rows: int) -> int:
         """How many of the job's nodes these rows of `now` or `empty` hold at once."""
-        offers, needs = self.model.offers, self.request.profile.needs
+        offers, sizes = self.model.offers, [proc.profile.needs for proc in self.procs]
 
         def held_by(row: int) -> int:
-            whole = int(min(amounts(table, name)[row] // need for name, need in needs.items()))
-            return max(1, whole) if offers.partitionable >> row & 1 else 1
+            each = (min(amounts(table, name)[row] // need for name, need in size.items()) for size in sizes)
+            return int(max(1, *each)) if offers.partitionable >> row & 1 else 1
 
         if not self.request.job.ad.flag("WantParallelSchedulingGroups"):
             return sum(map(held_by, bits.rows(rows)))
@@ -58,12 +83,15 @@ class Dedicated:
     @cached_property
     def counted(self) -> int:
         """The slots that the scheduler believes it can use: it tests the job's Requirements, never START."""
-        return self.slots & self.model.fit(self.request).suited(self.model.offers.empty)
+        return self.slots & self._for_any_proc(
+            lambda proc: self.model.fit(proc).suited(self.model.offers.empty)
+        )
 
     @cached_property
     def willing(self) -> int:
         offers = self.model.offers
-        return self.slots & self.model.fit(self.request).empty & ~offers.offline & ~offers.draining
+        fitting = self._for_any_proc(lambda proc: self.model.fit(proc).empty)
+        return self.slots & fitting & ~offers.offline & ~offers.draining
 
     @cached_property
     def _claims(self) -> int:
@@ -93,7 +121,8 @@ class Dedicated:
     @cached_property
     def free_nodes(self) -> int:
         offers = self.model.offers
-        return self.nodes(offers.now, self.willing & offers.unclaimed & self.model.fit(self.request).now)
+        fitting = self._for_any_proc(lambda proc: self.model.fit(proc).now)
+        return self.nodes(offers.now, self.willing & offers.unclaimed & fitting)
 
     @cached_property
     def within_reach(self) -> int:
@@ -107,16 +136,22 @@ class Dedicated:
         job = self.request.job
         earlier = {
             other.job.cluster: other
-            for other in sorted(self._idle(self.model.requests), key=lambda each: each.order, reverse=True)
+            for other in sorted(_idle(self.model, job.schedd), key=lambda each: each.order, reverse=True)
             if other.order < self.request.order and other.job.cluster != job.cluster
         }
-        views = [Dedicated(self.model, other) for other in reversed(earlier.values())]
+        views = [Dedicated.of(self.model, other) for other in reversed(earlier.values())]
         return [view for view in views if view.needed <= view.nodes(self.model.offers.empty, view.counted)]
-
-    def _idle(self, jobs: Iterable[JobSet]) -> list[Request]:
-        wanted = (self.request.job.schedd, Universe.PARALLEL, Status.IDLE)
-        return [self.model.requests[job] for job in jobs if (job.schedd, job.universe, job.status) == wanted]
 
     @property
     def in_order(self) -> bool:
         return self.model.points[self.request.job.schedd].knobs.flag("DEDICATED_SCHEDULER_USE_FIFO", True)
+
+
+def _idle(model: Model, schedd: str) -> list[Request]:
+    wanted = (schedd, Universe.PARALLEL, Status.IDLE)
+    return model.remember(
+        wanted,
+        lambda: [
+            each for job, each in model.requests.items() if (job.schedd, job.universe, job.status) == wanted
+        ],
+    )

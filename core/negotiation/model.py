@@ -8,6 +8,7 @@ from functools import cached_property
 from poolwatch.core.matching.evaluation import holds
 from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.table import Table
+from poolwatch.core.memory import Memory
 from poolwatch.core.negotiation import bidders
 from poolwatch.core.negotiation.access import AccessPoint
 from poolwatch.core.negotiation.accounts import Account, Accounts
@@ -43,7 +44,7 @@ class Negotiator:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Memory):
     """Make a changed one with `dataclasses.replace`. It shares all that was worked out from the rest."""
 
     negotiator: Negotiator

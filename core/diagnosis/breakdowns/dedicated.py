@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.gates.parallel import capacity, refusals, view
+from poolwatch.core.diagnosis.gates.parallel import refusals, view
 from poolwatch.core.diagnosis.phrases import holders, machine_link, traced
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
@@ -16,7 +16,7 @@ def headline(case: Case) -> str:
     seen = view(case)
     claimed = number(seen.waiting_claims.bit_count())
     return (
-        f"needs {plural(seen.needed, 'node')}: {number(capacity(case))} willing, "
+        f"needs {plural(seen.needed, 'node')}: {number(seen.capacity)} willing, "
         f"{claimed} claimed, {number(seen.free_nodes)} free"
     )
 

@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis.cycles import cycles_since
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.dedicated import Dedicated
@@ -22,11 +23,12 @@ NEXT_CYCLE = Gate("Start", applies=lambda case: view(case).within_reach >= view(
 
 
 def view(case: Case) -> Dedicated:
-    return case.forecast.remember((Dedicated, case.request), lambda: Dedicated(case.model, case.request))
+    return case.forecast.remember((Dedicated, case.request), lambda: Dedicated.of(case.model, case.request))
 
 
-def capacity(case: Case) -> int:
-    return view(case).nodes(case.offers.empty, view(case).willing)
+def _needs(seen: Dedicated) -> str:
+    who = f"Its part {seen.request.job.id}" if seen.partial else "It"
+    return f"{who} needs {plural(seen.needed, 'node')} at once"
 
 
 @GATE.cause("dedicated-scheduler-name-mismatch")
@@ -52,18 +54,19 @@ def name_mismatch(case: Case) -> Reason | None:
 
 def refusals(case: Case) -> list[Clause]:
     """Why dedicated slots will not have the job."""
-    seen = view(case)
+    seen, table = view(case), case.offers.empty
+    job = case.model.subject(seen.request)
     unsuited = Clause.of(
-        case.offers.empty, case.ad.expression("Requirements"), Side.JOB, case.subject, seen.slots
+        table, job.ad.get("requirements", "undefined"), Side.JOB, job, seen.slots & ~seen.counted
     )
-    unwilling = case.slot_clause("MY.Requirements", seen.counted)
+    unwilling = Clause.of(table, "MY.Requirements", Side.SLOT, job, seen.counted & ~seen.willing)
     return most_common([*unwilling.culprits(), *unsuited.culprits()])
 
 
 @GATE.cause("parallel-too-few-willing-slots")
 def too_few(case: Case) -> Reason | None:
     seen, offers = view(case), case.offers
-    if not seen.slots or (room := capacity(case)) >= seen.needed:
+    if not seen.slots or (room := seen.capacity) >= seen.needed:
         return None
     leaves, counted = refusals(case), seen.nodes(offers.empty, seen.counted)
     why = f"the dedicated slots have room for {number(room)} even when empty"
@@ -93,14 +96,15 @@ def too_few(case: Case) -> Reason | None:
             )
 
     def fixes() -> Iterator[Fix]:
-        if room and seen.needed == case.ad.integer("MaxHosts"):
+        if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
-        yield Fix("Mend the slots that refuse it" if leaves else "Dedicate more slots", "machine owner")
+        if leaves and leaves[0].side is Side.JOB:
+            yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
+        refused = any(leaf.side is Side.SLOT for leaf in leaves)
+        yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
 
-    return Reason(
-        Outlook.BLOCKED, f"It needs {plural(seen.needed, 'node')} at once, and {why}.", evidence, fixes
-    )
+    return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
 
 
 def _reach_in_line(case: Case) -> int:
@@ -115,7 +119,7 @@ def queue_blocked(case: Case) -> Reason | None:
     if not seen.ahead or not (waiting or _reach_in_line(case) < seen.needed <= seen.within_reach):
         return None
     first = (waiting or seen.ahead)[0]
-    job, hopeless = first.request.job, first.nodes(case.offers.empty, first.willing) < first.needed
+    job, hopeless = first.request.job, first.capacity < first.needed
     prio = str(max(other.request.job.ad.integer("JobPrio") for other in seen.ahead) + 1)
     hold = schedd_command(case, "condor_hold", str(job.cluster))
     return Reason(
@@ -138,7 +142,7 @@ def queue_blocked(case: Case) -> Reason | None:
 def rank_ineffective(case: Case) -> Reason | None:
     seen, offers = view(case), case.offers
     kept = seen.serial_claims & ~seen.outranked_claims
-    if not kept or seen.within_reach >= seen.needed or capacity(case) < seen.needed:
+    if not kept or seen.within_reach >= seen.needed or seen.capacity < seen.needed:
         return None
     rank = Clause.of(offers.held, "MY.Rank", Side.SLOT, case.subject, kept)
     texts = listed(quoted(part, 120) for part in rank.parts())
@@ -147,7 +151,7 @@ def rank_ineffective(case: Case) -> Reason | None:
     elif not case.policy.preempts:
         why = "NEGOTIATOR_CONSIDER_PREEMPTION is false, so RANK evicts nothing"
     else:
-        why = f"their RANK for it {describe(rank.values())}, no more than for those jobs"
+        why = f"their RANK likes it no better than those jobs: for it, RANK {describe(rank.values())}"
     good = f"Scheduler =?= {quote(seen.name)}"
     top = int(of_slots(offers.held, "MY.CurrentRank").order.largest(kept) or 0) + 1
 
@@ -161,10 +165,12 @@ def rank_ineffective(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         if static := offers.homes_of(kept & ~offers.carved):
-            text = f"({good}) * {max(top, 1_000_000)}"
-            yield set_startds(
-                case, "Make RANK prefer parallel jobs", static, f"RANK = {setting(text)}", {"Rank": text}
-            )
+            ranks = offers.now.column("rank")
+            present = ranks[bits.first(static)] or "0"
+            text = f"{good} ? {max(top, 1_000_000)} : ({present})"
+            advice = "Make RANK put parallel jobs first, and the rest as it does now"
+            alike = static & ranks.where(lambda each: (each or "0") == present)
+            yield set_startds(case, advice, alike, f"RANK = {setting(text)}", {"Rank": text})
 
     summary = f"The dedicated slots run serial jobs of {holders(offers, kept)}, and {why}."
     return Reason(Outlook.WAITING, summary, evidence, fixes)
@@ -177,13 +183,12 @@ def multiplies_a_name(rank: str) -> bool:
 @GATE.cause("pool-full")
 def busy(case: Case) -> Reason | None:
     seen = view(case)
-    if seen.within_reach >= seen.needed or capacity(case) < seen.needed:
+    if seen.within_reach >= seen.needed or seen.capacity < seen.needed:
         return None
     claims = seen.parallel_claims | seen.serial_claims
     return Reason(
         Outlook.WAITING,
-        f"It needs {plural(seen.needed, 'node')} at once and {number(seen.within_reach)} can be had: "
-        "the rest are busy.",
+        f"{_needs(seen)} and {number(seen.within_reach)} can be had: the rest are busy.",
         lambda: [f"In use by {holders(case.offers, claims)}"],
     )
 

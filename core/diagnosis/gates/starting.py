@@ -211,6 +211,9 @@ def next_cycle(case: Case) -> Reason | None:
                 f"of the {plural(case.job.count, 'like job')}"
             )
 
+    if passed >= 2 and (case.point.knobs.reading.absent or not case.policy.known):
+        summary = "Nothing that can be read is in its way, yet cycles have passed it by. Some settings are not known."
+        return Reason(Outlook.UNKNOWN, summary, evidence)
     refused = rejection(case)
     if (
         passed >= 3
@@ -224,7 +227,7 @@ def next_cycle(case: Case) -> Reason | None:
             "NegotiatorLog will say why."
         )
         return Reason(Outlook.UNKNOWN, summary, evidence)
-    opening = "There is room for it now" if passed else "No cycle has run since it became idle"
+    opening = "There is room for it now" if passed or case.origin else "No cycle has run since it became idle"
     return Reason(Outlook.STARTING, f"{opening}. {when} {action}.", evidence)
 
 

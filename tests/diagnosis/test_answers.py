@@ -1,0 +1,110 @@
+"""What an answer may claim when evidence is missing or odd, and the answers for a whole queue."""
+
+import shlex
+
+import pytest
+
+from lab.captures import job_of
+from poolwatch.core.diagnosis.overview import overview
+from poolwatch.core.diagnosis.results import Outlook
+from poolwatch.core.diagnosis.unused import why_unused
+from poolwatch.core.diagnosis.why import why, why_all
+from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.expression import canonical, quote
+from poolwatch.core.pool.pool import Pool
+from tests.diagnosis.pools import recorded, refusing, with_ads
+
+TOO_LARGE = "memory-request-too-large"
+
+
+def fixes(answer):
+    return [fix for finding in answer.findings for fix in finding.fixes]
+
+
+@pytest.mark.parametrize("part", ["knobs|negotiator", "knobs|schedd", "negotiator|", "slots|dynamic"])
+def test_no_fix_is_verified_while_a_gate_is_unchecked(part):
+    snapshot = recorded(TOO_LARGE)
+
+    answer = why(refusing(snapshot, part), job_of(TOO_LARGE))
+
+    assert fixes(why(snapshot, job_of(TOO_LARGE)))[0].verified
+    assert answer.findings[0].cause == "request-too-large"
+    assert "access was refused" in answer.unchecked[0]
+    assert not any(fix.verified for fix in fixes(answer))
+
+
+def test_slots_that_cannot_be_read_are_not_an_empty_pool():
+    answer = why(refusing(recorded(TOO_LARGE), "slots|"), job_of(TOO_LARGE))
+
+    assert (answer.outlook, answer.findings) == (Outlook.UNKNOWN, ())
+
+
+@pytest.mark.parametrize("scenario", ["group-at-quota", "licences-in-use", "schedd-policy-vetoes"])
+def test_a_job_is_not_said_to_start_if_the_settings_that_stop_it_cannot_be_read(scenario):
+    answer = why(refusing(recorded(scenario), "knobs|"), job_of(scenario))
+
+    assert answer.unchecked
+    assert answer.outlook is not Outlook.STARTING, answer.summary
+
+
+def test_an_expression_past_the_limit_gets_no_verdict():
+    huge = " && ".join(["Memory > 0"] * 20_000)
+
+    answer = why(with_ads(recorded(TOO_LARGE), "job sets|", Requirements=huge), job_of(TOO_LARGE))
+
+    assert answer.outlook is Outlook.UNKNOWN
+    assert "50,000 tokens" in answer.unchecked[0]
+
+
+def test_circular_attributes_get_an_answer():
+    snapshot = with_ads(
+        recorded("before-the-next-cycle"), "job sets|", Requirements="Hen", Hen="Egg", Egg="Hen"
+    )
+
+    assert why(snapshot, job_of("before-the-next-cycle")).outlook is Outlook.BLOCKED
+
+
+def test_text_in_a_job_stays_one_argument_of_the_suggested_command():
+    kept = "TARGET.Name != " + quote("it's $(id) `id` \"; id")
+    snapshot = with_ads(recorded("before-the-next-cycle"), "job sets|", Requirements=f"{kept} && Cpus > 999")
+
+    [fix] = fixes(why(snapshot, job_of("before-the-next-cycle")))
+
+    *_, attribute, value = shlex.split(fix.command)
+    assert (attribute, canonical(value)) == ("Requirements", canonical(f"({kept})"))
+
+
+def test_a_running_job_is_said_to_run():
+    answer = why(recorded("busy-pool"), "1.0")
+
+    assert (answer.outlook, answer.findings) == (Outlook.NOT_IDLE, ())
+
+
+def test_the_overview_accounts_for_every_waiting_job_and_free_core():
+    snapshot = Pool.demo().snapshot
+
+    summed = overview(snapshot)
+
+    outlooks = [total.outlook for total in summed.causes]
+    assert outlooks == sorted(outlooks, key=list(Outlook).index)
+    assert sum(total.jobs for total in summed.causes) == summed.idle + summed.held
+    assert sum(answer.count for answer in why_all(snapshot)) == summed.idle + summed.held
+    assert sum(int(line.label.split()[0]) for line in summed.unused) == summed.cores - summed.cores_used
+
+
+def test_the_whole_queue_gets_the_answers_that_each_job_gets():
+    for answer in why_all(Pool.demo().snapshot):
+        alone = why(Pool.demo().snapshot, f"{answer.schedd}#{answer.job}")
+
+        assert (alone.outlook, alone.findings) == (answer.outlook, answer.findings)
+
+
+def test_a_machine_says_why_it_is_unused():
+    snapshot = recorded("group-at-quota")
+
+    unused, takers = why_unused(snapshot, "head.lab.test")
+
+    assert "kept off by group-at-quota" in unused.lines[1].text
+    assert takers.lines[1].label == "group_a.ann"
+    with pytest.raises(PoolwatchError, match="no machine elsewhere"):
+        why_unused(snapshot, "elsewhere")
