@@ -8,7 +8,7 @@ import click
 from poolwatch.cli.options import json_option, pool_options
 from poolwatch.cli.output import show_json, show_lines
 from poolwatch.cli.submission_options import config_options, confirm, queue_option, yes_option
-from poolwatch.core.report import Line, Mark, Section
+from poolwatch.core.report import Section
 from poolwatch.core.settings import Options
 from poolwatch.core.text import plural
 
@@ -59,7 +59,7 @@ def ping(
 
     def sections(ledger: Ledger) -> Iterator[Section]:
         if troubles and not config.path:
-            yield Section("Pool", tuple(Line(trouble, "Locate", Mark.FAIL) for trouble in troubles))
+            yield preflight.unlocated(troubles)
         for host in hosts:
             section = preflight.check_schedd(host, writing=not gate.refusal())
             if test_job and preflight.passed(section):

@@ -8,8 +8,9 @@ import click
 from poolwatch.cli.options import json_option, pool_options
 from poolwatch.cli.output import say, show_json, show_lines
 from poolwatch.cli.submission_options import config_options, confirm, queue_option, yes_option
+from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.settings import Options
-from poolwatch.core.text import plural, printable
+from poolwatch.core.text import printable
 
 if TYPE_CHECKING:
     from poolwatch.core.submission.plan import Plan
@@ -98,14 +99,20 @@ def submit(
         confirm(plan.title, yes)
         quiet = plan.count <= submitter.WORKERS_PER_CALL or not sys.stderr.isatty()
         with click.progressbar(length=plan.count, show_pos=True, file=sys.stderr, hidden=quiet) as bar:
-            workers = submitter.submit(gate, ledger, plan, lambda done: bar.update(done - bar.pos))
+            try:
+                workers = submitter.submit(gate, ledger, plan, lambda done: bar.update(done - bar.pos))
+            except KeyboardInterrupt:
+                raise PoolwatchError(
+                    "interrupted: the workers sent so far stay queued; see `poolwatch workers` before you "
+                    "submit again"
+                ) from None
         outcome = submitter.outcome_of(workers)
         if as_json:
             show_json(worker_listing(ledger, workers).records())
         elif outcome.succeeded:
             show_lines(map(printable, submitter.queued_lines(workers)))
     if not outcome.complete:
-        say("\n  ".join([f"of {plural(plan.count, 'worker')}, {outcome.summary}", *outcome.details]))
+        say("\n  ".join([f"{plan.title}: {outcome.summary}", *outcome.details]))
         raise SystemExit(1)
 
 

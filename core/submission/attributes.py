@@ -1,7 +1,7 @@
 """A queue's settings, under the names and with the defaults that Harvester gives them."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -11,6 +11,7 @@ Permille = Annotated[int, Meta(ge=0, le=1000)]
 OneOrMore = str | list[str]
 
 SUBMITTER_NAME = "HTCondorSubmitter"
+_MAP_TYPES = ("NoJob", "OneToOne", "ManyToOne", "OneToMany")
 
 
 class _Section(Struct, frozen=True, rename="camel"):
@@ -82,7 +83,7 @@ class Attributes(_Section, frozen=True):
     is_template_queue: bool = False
     template_queue_name: str | None = None
     prod_source_label: str = "managed"
-    map_type: Literal["NoJob", "OneToOne", "ManyToOne", "OneToMany"] = "OneToOne"
+    map_type: str = "OneToOne"
     run_mode: str = "self"
     queue_status: str = "online"
     prod_source_label_random_weights_permille: dict[str, Permille] = {}
@@ -97,6 +98,10 @@ class Attributes(_Section, frozen=True):
     sweeper: Sweeper = Sweeper()
     messenger: Messenger = Messenger()
     worker_maker: WorkerMaker = WorkerMaker()
+
+    def __post_init__(self) -> None:
+        if self.map_type not in _MAP_TYPES:
+            raise ValueError(f"key mapType is {self.map_type!r}: write one of {', '.join(_MAP_TYPES)}")
 
     @property
     def pulls(self) -> bool:

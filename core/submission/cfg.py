@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.submission.attributes import Count, Monitoring, Positive
-from poolwatch.core.submission.files import parse_json, read_text, typed
+from poolwatch.core.submission.files import parse_json, read_text, spellings, typed
 
 Hours = Annotated[float, Meta(ge=0)]
 
@@ -50,15 +50,17 @@ class Cfg(Struct, frozen=True):
 
 def read_cfg(path: Path) -> Cfg:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
     try:
         parser.read_string(read_text(path), str(path))
     except configparser.ParsingError as error:
         line = getattr(error, "lineno", None) or error.errors[0][0]
         raise PoolwatchError(f"{path}, line {line}: write key = value, under a [section]") from None
+    known = spellings(Payload, Checks, Keeping)
     sections: dict[str, dict[str, object]] = {
-        name: {
-            key: os.path.expandvars(text) for key, text in parser[name].items() if text not in ("", "None")
+        name.strip().lower(): {
+            known[key]: os.path.expandvars(text)
+            for key, text in parser[name].items()
+            if key in known and text not in ("", "None")
         }
         for name in parser.sections()
     }

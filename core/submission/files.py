@@ -13,6 +13,13 @@ from poolwatch.core.errors import PoolwatchError
 
 T = TypeVar("T")
 
+_MENDS = {
+    r"expected int( \| null)?,": "a whole number, with no unit",
+    r"expected float,": "a number, with no unit",
+    r"expected bool": "true or false",
+    r"expected str": "it in double quotes",
+}
+
 
 def read_text(path: Path, most_megabytes: int = 1) -> str:
     limit = most_megabytes << 20
@@ -49,7 +56,9 @@ def typed(data: object, kind: type[T], where: str) -> T:
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$")
         place = f", key {key.strip('.`')}" if key else ""
-        raise PoolwatchError(f"{where}{place}: {problem[0].lower()}{problem[1:]}".replace("`", "")) from None
+        problem = (problem[0].lower() + problem[1:]).replace("`", "")
+        mend = next((f": write {text}" for start, text in _MENDS.items() if re.match(start, problem)), "")
+        raise PoolwatchError(f"{where}{place}: {problem}{mend}") from None
 
 
 def without_nulls(table: dict[str, Any]) -> dict[str, Any]:
@@ -61,11 +70,16 @@ def without_nulls(table: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def spellings(*kinds: type[msgspec.Struct]) -> dict[str, str]:
+    """Their keys, by the lower case. In other letter case a key would pass for unknown, and be ignored."""
+    return {name.lower(): name for kind in kinds for name in kind.__struct_encode_fields__}
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The end of a message, or nothing if no name is close."""
-    spellings = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.65)
-    return f"; did you mean {spellings[close[0]]}?" if close else ""
+    names = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.65)
+    return f"; did you mean {names[close[0]]}?" if close else ""
 
 
 def _trimmed(value: Any) -> Any:

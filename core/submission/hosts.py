@@ -14,7 +14,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.child import call
 from poolwatch.core.settings import Options, PoolAddress
 from poolwatch.core.submission.attributes import Monitoring, OneOrMore, Submitter
-from poolwatch.core.submission.files import read_json, typed
+from poolwatch.core.submission.files import read_json, typed, without_nulls
 from poolwatch.core.submission.queueconfig import Config, with_hostname
 from poolwatch.core.submission.worker import Host
 
@@ -33,7 +33,7 @@ def read_hosts(path: Path) -> dict[Host, int]:
         lowered = {
             key.lower(): value for key, value in typed(given, dict[str, Any], f"{path}, {name}").items()
         }
-        entry = typed(lowered, _Entry, f"{path}, {name}")
+        entry = typed(without_nulls(lowered), _Entry, f"{path}, {name}")
         weights[Host(name, entry.pool or "")] = entry.weight
     if not weights:
         raise PoolwatchError(

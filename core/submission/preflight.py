@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -90,6 +90,12 @@ def check_schedd(host: Host, *, writing: bool = True, timeout: float = QUEUE_TIM
             doubt = "; jobs need a real identity, so only a test job can tell" * doubtful
             lines.append(Line(text + doubt, label, Mark.UNCHECKED if doubtful else Mark.PASS))
     return Section(f"Schedd {host}" if host.schedd else str(host).capitalize(), tuple(lines))
+
+
+def unlocated(troubles: Iterable[str]) -> Section:
+    """For pools whose schedds could not be listed."""
+    lines = (Line(trouble, "Locate", Mark.FAIL) for trouble in troubles)
+    return Section("Pool", (*lines, Line(_ADVICE["Locate"], "Try", depth=1)))
 
 
 def check_queue(config: Config, name: str, ledger: Ledger, default: Host) -> Section:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from poolwatch.core.errors import PoolwatchError
@@ -14,24 +13,20 @@ from poolwatch.core.submission import attributes
 from poolwatch.core.submission.attributes import SUBMITTER_NAME, Attributes
 from poolwatch.core.submission.cfg import Cfg, read_cfg
 from poolwatch.core.submission.cric import BUILT_IN_TYPES, Catalogue, ResourceType, read_resource_types
-from poolwatch.core.submission.files import did_you_mean, read_json, typed, without_nulls
+from poolwatch.core.submission.files import did_you_mean, read_json, spellings, typed, without_nulls
 
 CFG_NAME, CRIC_NAME, RESOURCE_TYPES_NAME = "panda_harvester.cfg", "cric.json", "resource_types.json"
 
 _PLUGINS = ("submitter", "monitor", "sweeper", "messenger", "workerMaker")
 _OLD_NAMES = {"useAtlasCRIC": "useCRIC", "useAtlasAGIS": "useCRIC", "useAtlasGridCE": "useCRICGridCE"}
-_SPELLINGS = {name.lower(): name for name in ("common", *_OLD_NAMES)} | {
-    each.encode_name.lower(): each.encode_name
-    for section in (
-        Attributes,
-        attributes.Submitter,
-        attributes.Monitoring,
-        attributes.Sweeper,
-        attributes.Messenger,
-        attributes.WorkerMaker,
-    )
-    for each in msgspec.structs.fields(section)
-}
+_SPELLINGS = {name.lower(): name for name in ("common", *_OLD_NAMES)} | spellings(
+    Attributes,
+    attributes.Submitter,
+    attributes.Monitoring,
+    attributes.Sweeper,
+    attributes.Messenger,
+    attributes.WorkerMaker,
+)
 
 Entry = dict[str, Any]
 
@@ -133,7 +128,7 @@ def _queue(name: str, entry: Entry, templates: dict[str, Entry], where: str) -> 
             return Queue(
                 name, state="unsupported", problem=f"{where}: it uses {plugin}, not {SUBMITTER_NAME}"
             )
-        settings = typed(merged, Attributes, where)
+        settings = typed(merged, Attributes, f"{where} (from {parent})" if parent else where)
     except PoolwatchError as error:
         return Queue(name, state="broken", problem=str(error))
     if settings.offline:
@@ -163,7 +158,6 @@ def _is_template(name: str, entry: Entry) -> bool:
 
 
 def _respelled(entry: Entry, depth: int = 2) -> Entry:
-    """A known key in other letter case would otherwise pass for an unknown one, and be ignored."""
     return {
         _SPELLINGS.get(key.lower(), key): _respelled(value, 1)
         if depth > 1 and isinstance(value, dict)

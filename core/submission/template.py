@@ -18,7 +18,8 @@ _ASSIGNMENT = re.compile(r"([+-]?[\w.-]+)\s*=\s*(.*)")
 _QUEUE = re.compile(r"queue\b\s*(.*)", re.IGNORECASE)
 _DIRECTIVE = re.compile(r"(if|elif|else|endif|use|error|warning)\b.*", re.IGNORECASE)
 _INCLUDE = re.compile(r"\s*@?include\b[^=:]*:", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"(?<![${])\{[A-Za-z_]\w*\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{[A-Za-z_]\w*\}")
+"""Doubled braces count too, or the file would turn plain and keep both pairs."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 _LATE_MATERIALIZATION = ("max_materialize", "max_idle", "materialize_max_idle", "jobmaterializelimit")
 
@@ -141,7 +142,7 @@ def _queue_arguments(arguments: str, rest: list[str], plain: bool) -> str:
     elif not rest:
         if plain or arguments in ("", "1"):
             return arguments
-        raise ValueError("a worker is one job: write `queue 1`, and ask for more with --count")
+        raise ValueError("a worker is one job: with {placeholders}, write `queue 1` and give --count")
     raise ValueError("there must be one queue statement, with nothing after it")
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sqlite3
+import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
@@ -22,7 +23,7 @@ from poolwatch.core.submission.plan import plan_queue
 from poolwatch.core.submission.queueconfig import Config
 from poolwatch.core.submission.sweeper import sweep
 from poolwatch.core.submission.worker import Status, Worker
-from tests.submission.site import NEVER_STARTS
+from tests.submission.site import NEVER_STARTS, POOLWATCH
 
 POOL_CONFIG = """
 DAEMON_LIST = MASTER COLLECTOR SCHEDD
@@ -41,6 +42,11 @@ def in_process(function, *arguments):
 def submit_batch(config, count=BATCH):
     with Ledger() as ledger, suppress(PoolwatchError):
         submitter.submit(Gate(), ledger, plan_queue(config, "Q", count, ledger))
+
+
+def heed_interrupts():
+    """A test run in the background of a shell would pass on its deafness to them."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def keep_checking(config):
@@ -103,6 +109,17 @@ def test_killed_submitters_and_restarted_schedds_lose_nothing(lab_pool, site, mo
     if trials >= 200:
         assert seen["in doubt, then missed"]
         assert seen["in doubt, then submitted"]
+
+
+@pytest.mark.live
+def test_an_interrupted_submission_says_that_workers_may_be_queued(lab_pool, site):
+    site.queue(NEVER_STARTS)
+    command = [*POOLWATCH, "submit", "--queueconfig", site.queueconfig, "--queue", "Q", "-n", "100000", "-y"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts) as process:
+        wait_for(lambda: site.ledger.next_id() > 1, "the first record", pause=0.01)
+        process.send_signal(signal.SIGINT)
+        assert "sent so far stay queued" in process.communicate()[1]
+    assert_exactly_once(site, lab_pool)
 
 
 @pytest.mark.live

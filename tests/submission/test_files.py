@@ -67,7 +67,12 @@ def test_files_as_people_keep_them(site, habit):
         ("", "the file is empty"),
         ("[]", "expected object, got array"),
         ("[" * 100_000, "nested too deeply"),
-        ('{"Q": {"maxWorkers": "many"}}', "queue Q, key maxWorkers: expected int"),
+        ('{"Q": {"maxWorkers": "many"}}', "queue Q, key maxWorkers: .*write a whole number"),
+        ('{"Q": {"mapType": "pull"}}', "key mapType is 'pull': write one of NoJob"),
+        (
+            '{"Q": {"templateQueueName": "A_TEMPLATE"}, "A_TEMPLATE": {"maxWorkers": []}}',
+            r"Q \(from A_TEMPLATE",
+        ),
         ('{"Q": {"submitter": {"nCoreFactor": 0}}}', "queue Q, key submitter.nCoreFactor: expected int >= 1"),
         ('{"Q": {"submitter": []}, "R": 1}', "set submitter.templateFile"),
         ('{"Q": {"templateQueueName": "pul"}, "pull": {"isTemplateQueue": true}}', "did you mean pull"),
@@ -160,6 +165,11 @@ def test_what_is_no_template_is_refused(site, content, message):
         plan_file("t.sdf", site.ledger)
 
 
+def test_doubled_braces_are_single_even_in_a_file_with_no_placeholder(site):
+    path = site.write("awk.sub", "executable = /bin/true\narguments = {{print}}\nqueue\n")
+    assert "arguments = {print}\n" in plan_file(path, site.ledger).batches[0].rendered(1)
+
+
 def test_inheritance(site):
     template = {
         "templateQueueName": "not followed",
@@ -212,7 +222,7 @@ def test_the_cfg(site):
     plugins = '[\n  {"name": "HTCondorMonitor",\n   "submissionHost_list": ["a,b"]}\n  ]'
     site.cfg(
         monitor={"eventBasedPlugins": plugins, "eventBasedEnable": "True", "other": "%x"},
-        sweeper={"keepFailed": 1.5},
+        Sweeper={"KEEPFAILED": 1.5},
     )
     cfg = site.config.cfg
     assert (cfg.monitor.event_based_plugins[0].submission_hosts, cfg.monitor.event_based_enable) == (

@@ -354,8 +354,9 @@ def test_ping_says_which_step_failed_and_what_to_try(lab_pool, connect, site):
         sections = json.loads(site.run("ping", *arguments, "--json", expect=1).stdout)
         return [step for section in sections for step in section["steps"] if step["passed"] is False]
 
-    (step,) = failures("--name", "gone.lab.test")
-    assert (step["step"], "condor_status" in step["try"]) == ("Locate", True)
+    for place in (["--name", "gone.lab.test"], ["--pool", "127.0.0.1:1"]):
+        (step,) = failures(*place)
+        assert (step["step"], "condor_status" in step["try"]) == ("Locate", True)
     connect(lab_pool, read_only=True)
     (step,) = failures()
     assert (step["step"], "reader@" in step["text"], "ALLOW_WRITE" in step["try"]) == ("WRITE", True, True)
