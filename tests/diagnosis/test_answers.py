@@ -1,10 +1,12 @@
 """What an answer may claim when evidence is missing or odd, and the answers for a whole queue."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
 from lab.captures import job_of
+from lab.scenario import every_scenario
 from poolwatch.core.diagnosis.overview import overview
 from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.diagnosis.unused import why_unused
@@ -108,3 +110,12 @@ def test_a_machine_says_why_it_is_unused():
     assert takers.lines[1].label == "group_a.ann"
     with pytest.raises(PoolwatchError, match="no machine elsewhere"):
         why_unused(snapshot, "elsewhere")
+
+
+def test_the_manual_has_every_cause_that_a_scenario_has():
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "causes.md").read_text() + (docs / "routes.md").read_text()
+
+    assert {
+        each.cause for each in every_scenario() if each.cause and f"| `{each.cause}` |" not in manual
+    } == set()

@@ -212,7 +212,7 @@ def next_cycle(case: Case) -> Reason | None:
             )
 
     if passed >= 2 and (case.point.knobs.reading.absent or not case.policy.known):
-        summary = "Nothing that can be read is in its way, yet cycles have passed it by. Some settings are not known."
+        summary = "Cycles have passed it by, and the settings that would say why cannot be read."
         return Reason(Outlook.UNKNOWN, summary, evidence)
     refused = rejection(case)
     if (
