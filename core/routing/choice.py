@@ -134,10 +134,11 @@ def verdicts(table: RoutingTable, ad: Ad, now: float) -> list[RouteVerdict]:
 def nearest(found: Sequence[RouteVerdict]) -> RouteVerdict | None:
     """The route that comes closest to taking the job."""
 
-    def distance(verdict: RouteVerdict) -> tuple[bool, int, bool, int]:
+    def distance(verdict: RouteVerdict) -> tuple[bool, bool, int, bool, int]:
         failing = len(verdict.failing)
         passing = len(verdict.clauses) - failing
-        return not passing, failing, bool(verdict.route.fault), -passing
+        # A route that edits in place is meant to stop matching a job that it has edited.
+        return verdict.route.edits_in_place, not passing, failing, bool(verdict.route.fault), -passing
 
     return min(found, key=distance, default=None)
 

@@ -16,7 +16,7 @@ from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.routing.grid import Resource
+from poolwatch.core.routing.grid import Resource, grid_queue
 from poolwatch.core.routing.places import Leg
 from poolwatch.core.routing.routers import Router
 from poolwatch.core.routing.settings import settings
@@ -124,7 +124,9 @@ def timeline(snapshot: Snapshot, router: Router | None, source: Leg | None, jobs
         host = job.place.name.rpartition("@")[2]
         by_job = read(job.place.schedd, base and f"{base}.{owner}", host, f"GRIDMANAGER.{owner}")
         if own := by_job.get(job.id):
-            lines = sorted(own + _of_resource(by_job.get("", []), job), key=lambda line: line.number("Time"))
+            lines = sorted(
+                own + _of_resource(snapshot, by_job.get("", []), job), key=lambda line: line.number("Time")
+            )
             events += _events(f"gridmanager, {job.id}", lines, job)
     return Timeline(sorted(events, key=lambda event: event.time), list(dict.fromkeys(problems)))
 
@@ -138,11 +140,23 @@ def _by_job(snapshot: Snapshot, daemon: Daemon, path: str) -> tuple[dict[str, li
     return by_job, reading.error
 
 
-def _of_resource(lines: list[Ad], job: Leg) -> list[Ad]:
-    """Those that name the job's resource or none. The log calls a batch system by its login host, if any."""
-    resource = Resource(job.ad.text("GridResource"))
-    name = resource.login.rpartition("@")[2] if resource.kind == "batch" else resource.words[1]
-    return [line for line in lines if line.flag("Failure") or f"resource {name} is" in line.text("Text")]
+def _of_resource(snapshot: Snapshot, lines: list[Ad], job: Leg) -> list[Ad]:
+    """Those that name no resource, or one that can only be the job's."""
+    own, queue = job.ad.text("GridResource"), grid_queue(snapshot, job.place)
+    others = {text for owner, text in queue.submitted + queue.unsubmitted if owner == job.ad.text("Owner")}
+    name = _logged_name(own)
+    is_clear = name not in map(_logged_name, others - {own})
+    return [
+        line
+        for line in lines
+        if line.flag("Failure") or (is_clear and f"resource {name} is" in line.text("Text"))
+    ]
+
+
+def _logged_name(text: str) -> str:
+    """The log calls a batch system by its login host, so all local ones have the same empty name."""
+    resource = Resource(text)
+    return resource.login.rpartition("@")[2] if resource.kind == "batch" else resource.words[1]
 
 
 def _events(daemon: str, lines: list[Ad], job: Leg, lag: float = 0) -> list[Event]:

@@ -1,5 +1,6 @@
 """What Slurm itself says, where its clients work on this host."""
 
+import math
 import os
 import re
 import shlex
@@ -68,7 +69,7 @@ class SlurmJob(Struct, frozen=True):
     reason: str
     nodes: str
     minutes: float
-    """Its time limit."""
+    """Its time limit, or 0 if that is left to the partition."""
     start: float
     """When it started or is expected to, or 0."""
 
@@ -80,8 +81,16 @@ class Partition(Struct, frozen=True):
     minutes: float
     megabytes: int
     """Of its largest node."""
-    is_whole: bool
-    """None of its nodes is down, drained or reserved."""
+    node_states: frozenset[str]
+
+    @property
+    def is_whole(self) -> bool:
+        """None of its nodes is down, drained or reserved."""
+        return all(map(_IN_SERVICE.fullmatch, self.node_states))
+
+    @property
+    def is_out_of_service(self) -> bool:
+        return all(state.startswith(("down", "drain", "fail")) for state in self.node_states)
 
     def fits(self, minutes: float, megabytes: int) -> bool:
         return self.is_up and minutes <= self.minutes and megabytes <= self.megabytes
@@ -105,7 +114,7 @@ def slurm_job(snapshot: Snapshot, job: Leg) -> SlurmJob | str:
         partition,
         reason,
         nodes,
-        _minutes(row.text("MaxTime")),
+        _minutes(row.text("MaxTime"), 0),
         _integer(row.text("Start")),
     )
 
@@ -134,11 +143,11 @@ def _rows(snapshot: Snapshot) -> tuple[dict[str, Ad], str]:
 @derived
 def _partitions(snapshot: Snapshot) -> list[Partition]:
     found, ads = {}, snapshot.read(SlurmPartitions()).ads
-    ailing = {ad.text("Name") for ad in ads if not _IN_SERVICE.fullmatch(ad.text("NodeState"))}
     for ad in sorted(ads, key=lambda ad: _integer(ad.text("Memory"))):
         name, is_up = ad.text("Name"), ad.text("State") == "up"
-        limits = _minutes(ad.text("MaxTime")), _integer(ad.text("Memory"))
-        found[name] = Partition(name.rstrip("*"), name.endswith("*"), is_up, *limits, name not in ailing)
+        limits = _minutes(ad.text("MaxTime"), math.inf), _integer(ad.text("Memory"))
+        states = frozenset(row.text("NodeState") for row in ads if row.text("Name") == name)
+        found[name] = Partition(name.rstrip("*"), name.endswith("*"), is_up, *limits, states)
     return sorted(found.values(), key=lambda partition: (partition.minutes, partition.name))
 
 
@@ -146,10 +155,10 @@ def _integer(text: str) -> int:
     return int(text) if text.isdecimal() else 0
 
 
-def _minutes(limit: str) -> float:
-    """From Slurm's [DAYS-][HOURS:]MINUTES:SECONDS, or `infinite`."""
+def _minutes(limit: str, default: float) -> float:
+    """From Slurm's [DAYS-][HOURS:]MINUTES:SECONDS. It has words for no limit, and for one that is not set."""
     found = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)
     if not found:
-        return float("inf")
+        return math.inf if limit in ("infinite", "UNLIMITED") else default
     days, hours, minutes = (int(part or 0) for part in found.groups())
     return (days * 24 + hours) * 60 + minutes

@@ -122,3 +122,26 @@ def test_a_router_that_is_not_root_passes_over_other_users(lab_pool: LabPool) ->
     job = lab_pool.submit('MY.Kind = "retried"', requirements="false", user="ann")
 
     assert "takes only that user's jobs" in answer(job).summary
+
+
+def test_a_job_that_shuns_the_slots_is_not_told_to_take_one(lab_pool: LabPool) -> None:
+    found = answer(submit(lab_pool, "unheard of"))
+
+    assert [finding.cause for finding in found.findings] == ["no-route-matches"]
+
+
+def test_behind_a_source_jobs_own_hold_stand_the_routes(lab_pool: LabPool) -> None:
+    routable, stray = (submit(lab_pool, kind, "hold = true") for kind in ("retried", "unheard of"))
+
+    assert [finding.cause for finding in answer(routable).findings] == ["held"]
+    assert [finding.cause for finding in answer(stray).findings] == ["held", "no-route-matches"]
+
+
+def test_a_ce_is_not_told_to_start_a_negotiator(new_pool: Callable[..., LabPool]) -> None:
+    ce = new_pool(f"{POOL_CONFIG}\nDAEMON_LIST = MASTER COLLECTOR SCHEDD JOB_ROUTER")
+    wait_for(lambda: "Job_Router" in ce.run("condor_status", "-any", "-af", "MyType"), "the router's ad")
+    held = ce.submit('MY.Kind = "retried"', hold=True)
+    local = ce.submit(universe="local", requirements="Welcome =?= true")
+
+    assert [finding.cause for finding in answer(held).findings] == ["held"]
+    assert [finding.cause for finding in answer(local).findings] == ["local-requirements-unmet"]

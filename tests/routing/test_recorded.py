@@ -1,6 +1,8 @@
 """What the route scenarios' captures show beyond their first cause, which tests/scenarios checks."""
 
 import gzip
+import subprocess
+import sys
 from collections.abc import Callable
 
 import pytest
@@ -215,3 +217,18 @@ def test_a_pool_without_routers_is_asked_nothing_more(recorded: Recorded) -> Non
 
     asked = {query.key.partition("|")[0] for query, _ in snapshot.used}
     assert asked == {"daemons", "job sets", "knobs"}
+
+
+def test_a_pool_without_routers_does_not_load_their_code() -> None:
+    capture = capture_of("memory-request-too-large")
+    program = f"""if True:
+        import sys
+        from pathlib import Path
+        from poolwatch.core.diagnosis.why import why
+        from poolwatch.core.pool.pool import Pool
+        why(Pool.recorded(Path({str(capture)!r})).snapshot, {job_of("memory-request-too-large")!r})
+        print(*(name for name in sys.modules if ".routing." in name or ".routes." in name))"""
+
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+
+    assert loaded.stdout.split() == ["poolwatch.core.routing.presence"]

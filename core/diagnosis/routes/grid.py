@@ -89,11 +89,12 @@ def _unknown_resource(trail: Trail, job: Leg, resource: Resource) -> Stop:
         if trail.router and trail.route:
             edit = amended(trail.router, trail.route, f"GridResource = {meant}")
             fixes.append(router_fix(edit, f"Correct route {trail.route.name} for later jobs."))
+    lacks = f'has no handler for GridResource "{resource.text}"' if resource.text else "got no GridResource"
     return Stop(
         "batch-submit-refused",
         Outlook.BLOCKED,
-        f'{subject(job)} is held because the gridmanager has no handler for GridResource "{resource.text}".',
-        at=(Step.GRIDMANAGER, f'has no handler for "{resource.text}"'),
+        f"{subject(job)} is held because the gridmanager {lacks}.",
+        at=(Step.GRIDMANAGER, lacks),
         evidence=[f"HoldReason: {job.ad.text('HoldReason')}", act_on_copy(job)],
         fixes=fixes,
     )
@@ -113,7 +114,8 @@ def _down(snapshot: Snapshot, job: Leg, grid: GridJob, outage: Outage) -> Stop:
 
 
 def outage_words(outage: Outage) -> str:
-    why = "the gridmanager cannot start its GAHP" if outage.code == GAHP_FAILED else shortened(outage.reason)
+    said = shortened(outage.reason, 160)
+    why = "the gridmanager cannot start its GAHP" if outage.code == GAHP_FAILED else said
     return f"{outage.resource.text} is down" + f": {why}" * bool(why)
 
 
@@ -132,6 +134,8 @@ def outage_advice(snapshot: Snapshot, outage: Outage) -> tuple[list[str], Fix]:
         return evidence, Fix(f"Mend the ssh login to {resource.login}, or the batch system there.", "admin")
     if resource.is_slurm:
         return evidence, Fix(f"Check from {host} that Slurm's controller answers.", "admin", "scontrol ping")
+    if resource.kind == "batch":
+        return evidence, Fix(f"On {host}, make the commands of {resource.system} work.", "admin")
     return evidence, Fix(f"Mend {resource.system}, or the credential that the jobs show it.", "admin")
 
 
@@ -179,20 +183,29 @@ def _unsubmitted(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop:
 
 
 def _limited(snapshot: Snapshot, job: Leg, resource: Resource) -> Stop | None:
-    """The gridmanager's ad is minutes old, so it is used only for a limit that varies by resource."""
     owner, knobs = job.ad.text("Owner"), settings(snapshot, job.place.schedd)
     knob = own if knobs.text(own := f"{LIMIT}_{resource.kind.upper()}") else LIMIT
-    limit = int(knobs.number(knob, 0)) or grid_ad(snapshot, job).integer("JobLimit")
+    advertised = grid_ad(snapshot, job).integer("JobLimit")
+    limit = int(knobs.number(knob, 0)) or advertised
     queue = grid_queue(snapshot, job.place)
     submitted = queue.submitted[owner, resource.text]
-    if not 0 < limit <= submitted:
+    # A gridmanager reads the limit only once. Its ad is minutes old, so it counts only if the queue agrees.
+    is_outdated = 0 < advertised == submitted < limit
+    if not (is_outdated or 0 < limit <= submitted):
         return None
-    enough = submitted + queue.unsubmitted[owner, resource.text]
+    renew = f"end the condor_gridmanager of {owner} on {job.place.name}; the schedd starts another"
+    if is_outdated:
+        rule, limit = f"it keeps the limit it began with, though {knob} is now {number(limit)}", advertised
+        fix = Fix(f"To have the setting read, {renew}.", "admin")
+    else:
+        rule, enough = f"{knob} is {number(limit)}", submitted + queue.unsubmitted[owner, resource.text]
+        advice = f"Raise the limit to {number(enough)}. Then {renew}."
+        fix = Fix(advice, "admin", f"{knob} = {enough}", daemon="schedd")
     return Stop(
         "route-throttled",
         Outlook.WAITING,
         f"{subject(job)} is kept back by the gridmanager: {owner} has {plural(submitted, 'job')} "
-        f"at {resource.text}, and {knob} is {number(limit)}.",
+        f"at {resource.text}, and {rule}.",
         at=(Step.GRIDMANAGER, f"{number(submitted)} of {number(limit)} jobs are submitted"),
-        fixes=[Fix(f"Raise the limit to {number(enough)}.", "admin", f"{knob} = {enough}", daemon="schedd")],
+        fixes=[fix],
     )

@@ -1,6 +1,5 @@
 """The gates of a job that is routed, waits to be, or is a grid job."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -11,11 +10,12 @@ from poolwatch.core.diagnosis.gate import Examined
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routes import copies
 from poolwatch.core.diagnosis.routes.grid import grid_stop
+from poolwatch.core.diagnosis.routes.holds import held_unrouted, is_held_unrouted, own_hold
 from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.diagnosis.routes.unrouted import router_down, unrouted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
-from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.pool.jobs import JobSet, Status, Universe
 from poolwatch.core.pool.slots import slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.report import Line, Link, Section
@@ -33,8 +33,7 @@ from poolwatch.core.routing.trail_lines import TRAIL, links, logs_section, trail
 from poolwatch.core.routing.verdict_lines import ROUTES, routes_section
 
 _WAITING = (Status.IDLE, Status.HELD)
-_POLICY_HOLDS = (3, 26)
-_HELD_FOR_NO_ROUTE = re.compile(r"\b(un)?rout(e|es|ed|ing)\b", re.IGNORECASE)
+_WITHOUT_SLOT = (Universe.LOCAL, Universe.SCHEDULER)
 _BEST_FIRST = (Outlook.STARTING, Outlook.WAITING, Outlook.UNKNOWN, Outlook.BLOCKED)
 
 
@@ -70,37 +69,38 @@ def examine_journey(snapshot: Snapshot, job: JobSet) -> Examined | None:
 def _journey(snapshot: Snapshot, job: JobSet) -> _Journey | None:
     trail = follow(snapshot, job)
     is_free = trail is None or (trail.source is not None and not claimant(job.ad))
-    if is_free and _awaits_routing(job) and (routers := routers_of(snapshot, job.schedd)):
+    routers = routers_of(snapshot, job.schedd) if is_free and job.status in _WAITING else []
+    if routers and (job.status is Status.IDLE or is_held_unrouted(job) or _needs_router(snapshot, job)):
         return _unrouted_journey(snapshot, job, routers)
     if trail is None:
         return None
     if is_free or job.status not in _WAITING:
         return _Journey(trail, final=not is_free)
+    if trail.source and job.status is Status.HELD and not job.ad.flag("HoldCopiedFromTargetJob"):
+        return _Journey(trail, list(own_hold(snapshot, job)), final=True)
     stops = list(_stops(snapshot, trail))
     return _Journey(trail, stops, final=bool(stops))
 
 
-def _awaits_routing(job: JobSet) -> bool:
-    """A CE holds a job that stays unrouted, with one text for every reason."""
-    if job.status is Status.HELD and job.ad.integer("HoldReasonCode") in _POLICY_HOLDS:
-        return bool(_HELD_FOR_NO_ROUTE.search(job.ad.text("HoldReason")))
-    return job.status is Status.IDLE
-
-
 def _unrouted_journey(snapshot: Snapshot, job: JobSet, routers: list[Router]) -> _Journey:
     source = Leg(_read_for_routes(snapshot, job.schedd), job.ad, routers[0].spans_schedds)
-    has_slots, is_held = bool(slots(snapshot).whole), job.status is Status.HELD
-    if has_slots and not is_held and not any(_aims_at(snapshot, router, source) for router in routers):
+    was_given_up = is_held_unrouted(job)
+    if not was_given_up and not any(_aims_at(snapshot, router, job) for router in routers):
         return _Journey(Trail(routers[0], source, None), is_meant_for_pool=True)
     found = {router: unrouted(snapshot, router, source) for router in routers}
     router = min(found, key=lambda router: _BEST_FIRST.index(found[router][0].outlook))
-    stops = _held_unrouted(found[router][0], source) if is_held else found[router]
-    final = is_held or _shuns_slots(snapshot, source) or not (has_slots or daemons(snapshot).negotiators)
-    return _Journey(Trail(router, source, None), stops, final)
+    stops = found[router]
+    if was_given_up:
+        stops = held_unrouted(stops[0], source)
+    elif job.status is Status.HELD:
+        stops = [*own_hold(snapshot, job), *(each for each in stops if each.cause != "in-transit")]
+    return _Journey(Trail(router, source, None), stops, was_given_up or _needs_router(snapshot, job))
 
 
-def _shuns_slots(snapshot: Snapshot, job: Leg) -> bool:
-    """`requirements = false` is how a job is kept from the pool's slots until a router takes it."""
+def _needs_router(snapshot: Snapshot, job: JobSet) -> bool:
+    """The pool is a CE's, or `requirements = false` keeps the job from its slots until it is routed."""
+    if job.universe not in _WITHOUT_SLOT and not (slots(snapshot).whole or daemons(snapshot).negotiators):
+        return True
     clauses = judge(job.ad.expression("Requirements") or "true", job.ad, snapshot.now)
     return any(clause.text.lower() == "false" for clause in clauses)
 
@@ -113,33 +113,21 @@ def _read_for_routes(snapshot: Snapshot, schedd: str) -> Place:
     return place
 
 
-def _aims_at(snapshot: Snapshot, router: Router, job: Leg) -> bool:
-    """A route would take the job away, or the job sets an attribute of the site's own that routes read."""
+def _aims_at(snapshot: Snapshot, router: Router, job: JobSet) -> bool:
+    """A route would take the job away, there is no slot for it, or it sets an attribute that routes read."""
     if matching := matching_routes(router, job.ad, snapshot.now):
         return not matching[0].edits_in_place
-    only_edits = all(route.edits_in_place for route in router.table.routes)
-    return not only_edits and any(name in job.ad for name in router.attributes - JOB_ATTRIBUTES)
-
-
-def _held_unrouted(cause: Stop, job: Leg) -> list[Stop]:
-    """The hold, after what led to it if that still stands."""
-    hold = Stop(
-        "held",
-        Outlook.BLOCKED,
-        f"The job was held for staying unrouted: {job.ad.text('HoldReason')}",
-        at=(Step.ROUTE, "a route would take it now"),
-        fixes=[Fix("Release it once a route will take it.", "user", job.command("condor_release"))],
-    )
-    if cause.cause == "in-transit":
-        return [hold]
-    return [replace(cause, outlook=Outlook.BLOCKED), hold]
+    routes = router.table.routes
+    if routes and all(route.edits_in_place for route in routes):
+        return False
+    if job.universe not in _WITHOUT_SLOT and not slots(snapshot).whole:
+        return True
+    return any(name in job.ad for name in router.attributes - JOB_ATTRIBUTES)
 
 
 def _stops(snapshot: Snapshot, trail: Trail) -> Iterator[Stop]:
     """What keeps a claimed job, a copy or a grid job waiting, the binding cause first."""
     router, source, job = trail.router, trail.source, trail.job
-    if source and source.status is Status.HELD and not source.ad.flag("HoldCopiedFromTargetJob"):
-        return
     if source and not router:
         yield _claimed_by_stranger(source)
     elif router and source and router.is_down and (not job or job.status is not source.status):

@@ -1,5 +1,6 @@
 """A grid job that the other scheduler has refused, or keeps waiting."""
 
+import math
 import re
 import shlex
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.grid import GridJob, submitted_ad
 from poolwatch.core.routing.places import Leg
 from poolwatch.core.routing.presence import is_copy
-from poolwatch.core.routing.sbatch import EXTRA, megabytes, minutes, options, partition_option
+from poolwatch.core.routing.sbatch import EXTRA, Option, megabytes, minutes, options, partition_option
 from poolwatch.core.routing.slurm import (
     Partition,
     SlurmJob,
@@ -48,13 +49,27 @@ _REASONS = {
     "ReqNodeNotAvail|Nodes required|NodeDown": (Outlook.UNKNOWN, "nodes that it needs are down or reserved"),
     "(QOS|Assoc).*(Minutes|Wall)": (Outlook.UNKNOWN, "its account or QOS has used up its time"),
     "QOS|Assoc|Max.*Per|Licenses": (Outlook.WAITING, "other jobs fill a limit that it shares"),
-    "BeginTime|Dependency|Reservation|Prolog|Cleaning": (Outlook.WAITING, "its turn has not come"),
+    "BeginTime": (Outlook.WAITING, "the time before which it may not start has not come"),
+    "Dependency": (Outlook.WAITING, "it waits for a job that it depends on"),
+    "Reservation": (Outlook.WAITING, "its reservation is not yet free"),
+    "Prolog|Cleaning": (Outlook.WAITING, "Slurm is preparing to start it"),
 }
+_AWAITS_NODES = "None|Resources|Priority|ReqNodeNotAvail|Nodes required|NodeDown"
+_UNFIT = ("PartitionConfig", "PartitionNodeLimit", "BadConstraints", "MaxMemPerLimit")
 _SBATCH_ERROR = re.compile(
     r"sbatch: (?:error: )?(?:Batch job submission failed: )?(.*?)(?=-sbatch: |-Error from |-Try |\)$|$)"
 )
 # What sbatch's complaint is about, as the option that it concerns.
-_CULPRITS = {"partition": "-p", "account": "-A", "time limit": "-t", "memory": "--mem", "gres": "--gres"}
+_CULPRITS = {
+    "partition": "-p",
+    "account": "-A",
+    "time limit": "-t",
+    "memory": "--mem",
+    "gres": "--gres",
+    "feature": "--constraint",
+    "reservation": "--reservation",
+    "qos": "--qos",
+}
 
 
 def subject(job: Leg) -> str:
@@ -74,26 +89,29 @@ def refused(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
     flags = tuple(flag for word, flag in _CULPRITS.items() if word in " ".join(complaints).lower())
     asked = options(ad) if resource.is_slurm else []
     known = partitions(snapshot, resource)
-    evidence = [f"HoldReason: {reason}"]
-    for option in [option for option in asked if option.text.startswith(flags)] or asked:
-        attribute = option.attributes[0]
-        evidence.append(f"sbatch was given {option.text}, from {attribute}{_set_by(trail, attribute)}.")
+    blamed = [option for option in asked if option.text.startswith(flags)]
+    evidence = [f"HoldReason: {reason}", *_given(trail, blamed or asked)]
     if known and "-p" in flags:
         evidence.append(f"Slurm has the partitions {listed((each.name for each in known), 12)}.")
     if known and "--mem" in flags:
         evidence.append(f"Slurm's largest node has {size(max(each.megabytes for each in known))}.")
     fixes = list(_other_partition(trail, job, ad, known)) if "invalid partition" in reason.lower() else []
-    release = Fix(
-        f"Correct job {job.name} with condor_qedit, then release it.", "user", job.command("condor_release")
-    )
+    what = "".join(f"{option.attributes[0]} of " for option in blamed[-1:])
+    advice = f"Correct {what}job {job.name} with condor_qedit, then release it."
     return Stop(
         "batch-submit-refused",
         Outlook.BLOCKED,
         f"{subject(job)} is held because {by} refused it: {complaint.rstrip('.')}.",
         at=(Step.BATCH, f"{by} refused it: {complaint}"),
         evidence=[*evidence, act_on_copy(job)],
-        fixes=fixes or [release],
+        fixes=fixes or [Fix(advice, "user", job.command("condor_release"))],
     )
+
+
+def _given(trail: Trail, asked: list[Option]) -> Iterator[str]:
+    for option in asked:
+        attribute = option.attributes[0]
+        yield f"sbatch was given {option.text}, from {attribute}{_set_by(trail, attribute)}."
 
 
 def _other_partition(trail: Trail, job: Leg, ad: Ad, known: list[Partition]) -> Iterator[Fix]:
@@ -163,12 +181,14 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
 
 
 def _meaning(job: SlurmJob, known: list[Partition]) -> tuple[Outlook, str]:
+    own = next((each for each in known if each.name == job.partition), None)
+    if own and own.is_out_of_service and re.match(_AWAITS_NODES, job.reason):
+        return Outlook.BLOCKED, "every node of the partition is down or drained"
     # Slurm also blames the nodes when it merely saves them for a job that is ahead in another partition.
-    is_whole = any(each.is_whole for each in known if each.name == job.partition)
-    if is_whole and job.reason.startswith("Nodes required"):
+    if own and own.is_whole and job.reason.startswith("Nodes required"):
         return Outlook.WAITING, "its nodes, none of which is down, are kept for jobs that are ahead of it"
     meanings = (meaning for pattern, meaning in _REASONS.items() if re.match(pattern, job.reason))
-    return next(meanings, (Outlook.UNKNOWN, "something keeps it there that only `man squeue` explains"))
+    return next(meanings, (Outlook.UNKNOWN, "it waits for something that `man squeue` explains"))
 
 
 def _remote_command(grid: GridJob) -> str | None:
@@ -191,13 +211,14 @@ def _remedies(snapshot: Snapshot, trail: Trail, job: Leg, found: SlurmJob) -> tu
     own = next((each for each in known if each.name == found.partition), None)
     if own and asked > own.minutes:
         source = f" (BatchRuntime{_set_by(trail, 'BatchRuntime')})" if minutes(job.ad) == asked else ""
-        evidence.append(
-            f"It asks for {duration(60 * asked)}{source}, and {own.name} allows {duration(60 * own.minutes)}."
-        )
+        wanted = duration(60 * asked) if math.isfinite(asked) else "unlimited time"
+        evidence.append(f"It asks for {wanted}{source}, and {own.name} allows {duration(60 * own.minutes)}.")
     if own and memory > own.megabytes:
         evidence.append(
             f"It asks for {size(memory)}, and the largest node of {own.name} has {size(own.megabytes)}."
         )
+    if not evidence and found.reason.startswith(_UNFIT):
+        evidence += _given(trail, options(submitted_ad(snapshot, job)))
     update = ["update", f"JobId={found.id}"]
     other = next((each for each in known if each is not own and each.fits(asked, memory)), None)
     if other and own and not own.fits(asked, memory):
@@ -210,6 +231,12 @@ def _remedies(snapshot: Snapshot, trail: Trail, job: Leg, found: SlurmJob) -> tu
         fixes.append(
             Fix(f"Cut its time to {duration(60 * own.minutes)}, if it can end by then.", "user", command)
         )
+    if own and not own.is_up:
+        command = site_command(grid, "scontrol", "update", f"PartitionName={own.name}", "State=UP")
+        fixes.append(Fix(f"Open partition {own.name}, unless it is closed on purpose.", "admin", command))
+    if own and own.is_out_of_service:
+        command = site_command(grid, "sinfo", "--list-reasons", "--partition", own.name)
+        fixes.append(Fix("See why the nodes are out of service, and resume them.", "admin", command))
     look = Fix(
         "See what Slurm has against it.", "admin", site_command(grid, "scontrol", "show", "job", found.id)
     )

@@ -83,7 +83,9 @@ def router_down(router: Router, lead: str) -> Stop:
 
 def start_router(router: Router) -> Fix:
     text = f"On {router.host}, see MasterLog and JobRouterLog for why it is silent, and start it again."
-    return Fix(text, "admin", f"condor_{'on' if router.is_silent else 'restart'} -daemon JOB_ROUTER")
+    # condor_restart cannot find a router. These two go through the master.
+    stop = "" if router.is_silent else "condor_off -fast -daemon JOB_ROUTER && "
+    return Fix(text, "admin", f"{stop}condor_on -daemon JOB_ROUTER")
 
 
 def _not_yet(snapshot: Snapshot, router: Router, job: Leg, taking: tuple[Route, ...]) -> Stop:
