@@ -9,11 +9,13 @@ import time
 from pathlib import Path
 from random import Random
 
+import htcondor2
 import pytest
 from msgspec.structs import replace
 
 from lab.pool import Status as JobStatus
 from lab.pool import start_pool
+from lab.programs import htcondor_version
 from lab.waiting import wait_for
 from poolwatch.core.actions.audit import read_audit
 from poolwatch.core.actions.gate import Gate, ReadOnly
@@ -110,7 +112,11 @@ def test_bulk_jobs_are_those_that_condor_submit_makes_of_the_kept_files(lab_pool
         submitter={"logBaseURL": "https://[ScheddHostname]/logs"},
     )
     workers = site.submit(3)
-    alone = lab_pool.run("condor_submit", "-terse", workers[2].submit_file).split()[0]
+    if f" {htcondor_version()}." in htcondor2.version():
+        alone = lab_pool.run("condor_submit", "-terse", workers[2].submit_file).split()[0]
+    else:  # Another version's condor_submit adds other defaults, so the bindings submit the file alone.
+        description = htcondor2.Submit(Path(workers[2].submit_file).read_text())
+        alone = f"{htcondor2.Schedd().submit(description).cluster()}.0"
     bulk_job, lone_job = (
         lab_pool.jobs("ClusterId == {} && ProcId == {}".format(*job.split(".")))[0]
         for job in (workers[2].batch_id, alone)
