@@ -123,7 +123,7 @@ def _unfolded(bench: Bench, terminal: Terminal) -> Results:
     yield Figure(
         "console: key to paint, while refreshing", f"median {median * 1e3:.0f} ms, p99 {p99 * 1e3:.0f} ms"
     )
-    for column in ("Job", "Submitter", "Why"):
+    for column in ("Job", "User", "Why"):
         terminal.rest()
         terminal.time("s", "Sort by")
         terminal.send(column)

@@ -23,8 +23,6 @@ LISTINGS = {
     "holds": "investigation.holds:holds",
     "finished": "investigation.finished:finished",
 }
-CONSTRAINED = frozenset(LISTINGS) - {"routes", "causes"}
-"""Those that honour a scope's constraint."""
 WITH_CAUSES = frozenset({"batches", "jobs"})
 
 

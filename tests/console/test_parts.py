@@ -1,6 +1,8 @@
 """The pieces that need no running console."""
 
 import asyncio
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +15,7 @@ from poolwatch.themes.palettes import THEMES
 from poolwatch.tui.dialogs.targets import target_lines
 from poolwatch.tui.engine.protocol import Sample
 from poolwatch.tui.errand import errand
+from poolwatch.tui.panes.catalog import PANES
 from poolwatch.tui.trend import Trend
 from poolwatch.widgets.ink import bar, fitted, ink
 
@@ -77,3 +80,11 @@ def test_targets_fold_into_runs_that_leave_out_no_gap() -> None:
         ("a", "1.0–1.2, 1.4 and 2.5"),
         ("b", "1.3"),
     ]
+
+
+def test_the_process_that_draws_does_not_load_the_bindings() -> None:
+    panes = sorted(
+        {f"poolwatch.tui.{place.partition(':')[0]}" for place in PANES.values() if "workers" not in place}
+    )
+    program = f"import sys, poolwatch.tui.app, {', '.join(panes)}; sys.exit('htcondor2' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

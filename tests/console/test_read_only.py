@@ -125,7 +125,7 @@ async def test_nothing_changes_and_no_write_reaches_a_daemon(
                 keys = [key for key in EVERY_KEY if key not in {*"123456789:?C", "ctrl+p", "ctrl+t", "f1"}]
                 done |= {choice.title for choice in commands.palette(console.app.frame).choices}
         del console.app.exit
-    assert seen >= (PANES.keys() - {"causes", "workers"} if thorough else WRITING)
+    assert seen >= (PANES.keys() - {"workers"} if thorough else WRITING)
     assert state(pool) == before
     assert not read_audit()
     assert levels_used(pool) <= {"READ", "ALLOW"}

@@ -8,7 +8,6 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.catalog import CONSTRAINED
 from poolwatch.core.listings.page import Scope, Target
 from poolwatch.core.text import shortened
 from poolwatch.themes import tones
@@ -41,13 +40,6 @@ class PoolPane(TablePane):
     def inside(self) -> Scope | None:
         """The scope that Enter would open."""
         return self.table.row.target.scope if self.table.row and self.table.row.target else None
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return (
-            self.target.view in CONSTRAINED
-            if action == "constrain"
-            else super().check_action(action, parameters)
-        )
 
     def caption(self) -> Content:
         constraint = self.target.scope.constraint

@@ -59,7 +59,7 @@ class OverviewPane(ActingPane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "switch":
             return bool(self._dashboard.unused)
-        if action == "raw_ad" or (self._unused.has_focus and action in self.WRITES):
+        if action in ("raw_ad", "constrain") or (self._unused.has_focus and action in self.WRITES):
             return False
         return super().check_action(action, parameters)
 
