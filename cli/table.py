@@ -43,6 +43,8 @@ def _cells(text: str) -> int:
 
 
 def _pad(text: str, width: int, right: bool, cut: Cut = Cut.END) -> str:
-    text = cut.to(text, width, _cells)
-    spaces = " " * (width - _cells(text))
+    if (spare := width - _cells(text)) < 0:
+        text = cut.to(text, width, _cells)
+        spare = width - _cells(text)
+    spaces = " " * spare
     return spaces + text if right else text + spaces
