@@ -22,6 +22,7 @@ class _Item(NamedTuple):
     unchecked: Callable[[Case], Iterable[str]] = lambda _: ()
     breakdown: Callable[[Case], Iterable[Line]] | None = None
     bar: Callable[[Case], Bar | None] = lambda _: None
+    cleared: Mark = Mark.PASS
 
 
 def _policy_unknown(case: Case) -> list[str]:
@@ -39,7 +40,7 @@ _SERIAL = (
     _Item("Limits", limits.describe, _policy_unknown),
     _Item("Quota", quota.headline, _policy_unknown, quota.lines, quota.bar),
     _Item("Fair share", fair_share.headline, _policy_unknown, fair_share.lines),
-    _Item("Preemption", preemption.headline, _policy_unknown, preemption.lines),
+    _Item("Preemption", preemption.headline, _policy_unknown, preemption.lines, cleared=Mark.NONE),
 )
 _PARALLEL = (*_TO_THE_SLOTS, _Item("Dedicated", dedicated.headline, breakdown=dedicated.lines))
 
@@ -54,13 +55,8 @@ def of(case: Case, obstacles: list[Obstacle]) -> tuple[list[Line], list[Section]
     lines, sections = [], []
     for item in items:
         if text := item.describe(case):
-            mark = (
-                Mark.FAIL
-                if item.title in failed
-                else Mark.UNCHECKED
-                if any(item.unchecked(case))
-                else Mark.PASS
-            )
+            otherwise = Mark.UNCHECKED if any(item.unchecked(case)) else item.cleared
+            mark = Mark.FAIL if item.title in failed else otherwise
             link = Link("section", (item.title,)) if item.breakdown else None
             lines.append(Line(text, item.title, mark, bar=item.bar(case), link=link))
             sections += [Section(item.title, tuple(item.breakdown(case)))] if item.breakdown else []

@@ -18,7 +18,7 @@ _MEANINGS = {
     ),
     "submitter limit": "that a matching slot cost more than was left of its share or of its group's limit",
     "concurrency limit": "that this limit was full, whether or not a slot would have matched",
-    "no match found": "only that no slot was offered: a limit of 0 and a machine's RANK read the same",
+    "no match found": "only that no slot was offered",
 }
 
 
@@ -92,4 +92,4 @@ def hint(case: Case) -> Iterator[str]:
     if found := rejection(case):
         meaning = next((text for start, text in _MEANINGS.items() if found.reason.startswith(start)), "")
         said = f'LastRejMatchReason, {duration(case.snapshot.now - found.time)} old, is "{found.reason}"'
-        yield f"{said}. That says {meaning}" if meaning else said
+        yield f"{said}, which says {meaning}" if meaning else said

@@ -11,7 +11,7 @@ from poolwatch.core.diagnosis.remedies import set_negotiator, setting
 from poolwatch.core.diagnosis.results import Checkup, Fault, Fix
 from poolwatch.core.diagnosis.routes import doctor as routes_doctor
 from poolwatch.core.matching.structure import Kind, Node, parse
-from poolwatch.core.negotiation.loading import forecasts
+from poolwatch.core.negotiation.loading import forecasts, only_routes
 from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model
 from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.daemons import daemons
@@ -29,11 +29,7 @@ def doctor(snapshot: Snapshot) -> Checkup:
     models = [forecast.model for forecast in forecasts(snapshot)]
     found = [*_schedds(models[0]), *_ranks(models[0]), *_dedicated(models[0])]
     unchecked = [f"the slots: {error}" for error in [slots(snapshot).reading.error] if error]
-    # A compute entry point routes all its jobs, and has no negotiator by design.
-    only_routes = (
-        daemons(snapshot).routers and not daemons(snapshot).negotiators and not slots(snapshot).whole
-    )
-    for model in () if only_routes else models:
+    for model in () if only_routes(snapshot) else models:
         found += _negotiator(snapshot, model)
         if model.policy.known:
             found += [*_tree(model), *_quotas(model), *_preemption(model)]
@@ -144,7 +140,7 @@ def _quotas(model: Model) -> Iterator[Fault]:
             )
             evidence = tuple(f"{child.quota_knob} = {number(child.configured or 0)}" for child in static)
             fix = set_negotiator(
-                "Scale them down to fit", {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
+                model.policy, "Scale them down to fit", {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
             )
             yield Fault("quotas-exceed-pool", "warning", summary, evidence, (fix,))
         meant_to_run = group.configured != 0 or model.demand[group]
@@ -156,7 +152,9 @@ def _quotas(model: Model) -> Iterator[Fault]:
             and not group.autoregroup
         ):
             has = f"a quota of {number(quota)}, which is cut down to 0," if quota else "no quota"
-            fix = set_negotiator("Let it use what others leave idle", {group.surplus_knob: "true"})
+            fix = set_negotiator(
+                model.policy, "Let it use what others leave idle", {group.surplus_knob: "true"}
+            )
             summary = f"{group.name} has {has} and accepts no surplus, so its jobs can never start."
             yield Fault("quota-rounds-to-zero", "warning", summary, fixes=(fix,))
 

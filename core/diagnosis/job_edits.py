@@ -21,7 +21,7 @@ _NOT_THE_USERS_TO_SET = frozenset(
     """owner user osuser accountinggroup acctgroup acctgroupuser jobuniverse clusterid procid qdate jobstatus
     numjobstarts numshadowstarts globaljobid scheduler enteredcurrentstatus imagesize""".split()  # noqa: SIM905
 )
-_CREDENTIALS = ("x509", "authtoken")
+_SET_BY_DAEMONS = ("x509", "authtoken", "submitter", "submittor")
 
 
 def ask_for_less(case: Case, among: int = -1) -> Iterator[Fix]:
@@ -103,7 +103,7 @@ def _satisfying(case: Case, leaf: Clause) -> Iterator[tuple[str, str]]:
 
 def _is_the_jobs(case: Case, name: Clause) -> bool:
     key = name.node.name
-    if key in _NOT_THE_USERS_TO_SET or key.startswith(_CREDENTIALS) or name.node.kind is not Kind.NAME:
+    if key in _NOT_THE_USERS_TO_SET or key.startswith(_SET_BY_DAEMONS) or name.node.kind is not Kind.NAME:
         return False
     if name.node.scope:
         return name.side.of(name.node.scope) is Side.JOB

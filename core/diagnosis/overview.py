@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.results import CauseTotal, Outlook, Overview, Verd
 from poolwatch.core.diagnosis.unused import unused_cores
 from poolwatch.core.diagnosis.why import verdicts
 from poolwatch.core.negotiation.access import ACTIVE
-from poolwatch.core.negotiation.loading import negotiators, offers
+from poolwatch.core.negotiation.loading import negotiators, offers, only_routes
 from poolwatch.core.negotiation.offers import amounts
 from poolwatch.core.pool.census import JobSets
 from poolwatch.core.pool.daemons import schedds
@@ -58,7 +58,8 @@ def overview(snapshot: Snapshot) -> Overview:
         _cause_totals(snapshot), key=lambda total: (list(Outlook).index(total.outlook), -total.jobs)
     )
     figures = totals(snapshot)
-    silent = [each.policy.knobs.reading.error for each in negotiators(snapshot) if not each.policy.known]
+    expected = [] if only_routes(snapshot) else negotiators(snapshot)
+    silent = [each.policy.knobs.reading.error for each in expected if not each.policy.known]
     unchecked = (*figures.unchecked, *(f"the negotiator's settings: {error}" for error in silent))
     return replace(figures, causes=tuple(causes), unused=tuple(unused_cores(snapshot)), unchecked=unchecked)
 

@@ -84,10 +84,11 @@ def traced(leaf: Clause) -> str:
 def blamed(clause: Clause) -> Clause:
     """What to name in one sentence: the failing clause with its alternatives, if short, or else one leaf."""
     first = most_common(part.on(part.failing) for part in clause.conjuncts() if part.failing)[0]
-    return (
-        first
-        if len(first.text) <= _WIDTH and first.node.kind is Kind.OR
-        else most_common(first.culprits())[0]
+    if len(first.text) <= _WIDTH and first.node.kind is Kind.OR:
+        return first
+    return max(
+        most_common(first.culprits()),
+        key=lambda leaf: (leaf.among.bit_count(), "undefined" not in leaf.text.lower()),
     )
 
 

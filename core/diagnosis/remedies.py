@@ -7,8 +7,10 @@ from typing import Literal
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.results import Fix, Who
 from poolwatch.core.matching import bits
+from poolwatch.core.negotiation.policy import Policy
 from poolwatch.core.pool.changes import Change, EditJob, EditSlots, SetAccount, SetKnob
 from poolwatch.core.pool.expression import pretty
+from poolwatch.core.pool.knobs import Knobs
 
 
 def pool_command(case: Case, tool: str, *arguments: str) -> str:
@@ -43,18 +45,18 @@ def setting(value: str) -> str:
     return pretty(value).replace("\n", " ").replace("$", "$(DOLLAR)")
 
 
-def _lines(settings: Mapping[str, str]) -> str:
-    return "\n".join(f"{name} = {setting(value)}".strip() for name, value in settings.items())
+def _lines(knobs: Knobs, settings: Mapping[str, str]) -> str:
+    return "\n".join(f"{knobs.set_as(name)} = {setting(value)}".strip() for name, value in settings.items())
 
 
-def set_negotiator(text: str, settings: Mapping[str, str]) -> Fix:
+def set_negotiator(policy: Policy, text: str, settings: Mapping[str, str]) -> Fix:
     changes = tuple(SetKnob(name, value) for name, value in settings.items())
-    return Fix(text, "admin", _lines(settings), daemon="negotiator", changes=changes)
+    return Fix(text, "admin", _lines(policy.knobs, settings), daemon="negotiator", changes=changes)
 
 
 def set_schedd(case: Case, text: str, settings: Mapping[str, str]) -> Fix:
     changes = tuple(SetKnob(name, value, case.job.schedd) for name, value in settings.items())
-    return Fix(text, "admin", _lines(settings), daemon="schedd", changes=changes)
+    return Fix(text, "admin", _lines(case.point.knobs, settings), daemon="schedd", changes=changes)
 
 
 def slot_names(case: Case, rows: int) -> tuple[str, ...]:

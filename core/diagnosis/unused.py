@@ -4,8 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 
-from poolwatch.core.diagnosis.gates.machines import Refusals
-from poolwatch.core.diagnosis.phrases import amounts_of, machine_link, machines, most_common, person, quoted
+from poolwatch.core.diagnosis.phrases import (
+    amounts_of,
+    machine_link,
+    machines,
+    most_common,
+    person,
+    quoted,
+    traced,
+)
+from poolwatch.core.diagnosis.refusals import Refusals
 from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.diagnosis.why import prepare, verdicts_and_room
 from poolwatch.core.errors import PoolwatchError
@@ -37,7 +45,10 @@ def _reasons(snapshot: Snapshot) -> Iterator[tuple[int, str, Mark]]:
     offers, now = model.offers, model.offers.now
     yield offers.offline, "are asleep or switched off", Mark.NONE
     yield offers.draining, "are being drained", Mark.NONE
-    yield Refusals(offers, NO_JOB, now.everything).of_all, "are on machines that refuse every job", Mark.FAIL
+    refusals = Refusals(offers, NO_JOB, now.everything)
+    for leaf in refusals.closing_leaves():
+        yield leaf.among, f"are on machines that refuse every job: {traced(leaf)}", Mark.FAIL
+    yield refusals.of_all, "are on machines that refuse every job", Mark.FAIL
     ignored = now.everything
     for forecast in forecasts:
         ignored &= ~forecast.model.supply.visible
@@ -59,7 +70,7 @@ def _reasons(snapshot: Snapshot) -> Iterator[tuple[int, str, Mark]]:
         least = min(request.profile.needs.get(resource, 1) for request in idle)
         yield (
             slots_where(now, f"MY.{resource} < {least}"),
-            f"have too little {resource.lower()} left for any waiting job",
+            f"have too little {resource.lower()} for any waiting job",
             Mark.NONE,
         )
     wanted = 0
@@ -133,7 +144,9 @@ def _takers(snapshot: Snapshot, model: Model, rows: int) -> Iterator[Line]:
                     else ("MY.Requirements", Side.SLOT)
                 )
                 leaves = most_common(Clause.of(offers.empty, text, side, fit.job, rows).culprits())
-                blamed[fit] = f"{'need' if theirs else 'are refused by'} {quoted(leaves[0])}"
+                blamed[fit] = (
+                    f"fail {'their own Requirements' if theirs else 'its START'} at {quoted(leaves[0])}"
+                )
             refusals[blamed[fit]] += request.job.count
     yield Line("Waiting jobs that it would take", heading=True)
     ranked = sorted(able.items(), key=lambda each: (not each[0][1], model.accounts[each[0][0]].priority))

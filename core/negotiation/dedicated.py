@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import compress
 from operator import or_
 
 from poolwatch.core.matching import bits
@@ -62,23 +63,27 @@ class Dedicated:
         """The nodes that it could have if nothing else ran."""
         return self.nodes(self.model.offers.empty, self.willing)
 
+    @property
+    def confined(self) -> bool:
+        """All its nodes must be in one ParallelSchedulingGroup."""
+        return self.request.job.ad.flag("WantParallelSchedulingGroups")
+
     def nodes(self, table: Table, rows: int) -> int:
         """How many of the job's nodes these rows of `now` or `empty` hold at once."""
-        offers, sizes = self.model.offers, [proc.profile.needs for proc in self.procs]
+        if not self.confined:
+            return self.nodes_anywhere(table, rows)
+        groups = of_slots(table, "MY.ParallelSchedulingGroup")
+        named = compress(groups.partition.members, groups.values)
+        return max((self.nodes_anywhere(table, rows & members) for members in named), default=0)
+
+    def nodes_anywhere(self, table: Table, rows: int) -> int:
+        partitionable, sizes = self.model.offers.partitionable, [proc.profile.needs for proc in self.procs]
 
         def held_by(row: int) -> int:
             each = (min(amounts(table, name)[row] // need for name, need in size.items()) for size in sizes)
-            return int(max(1, *each)) if offers.partitionable >> row & 1 else 1
+            return int(max(1, *each)) if partitionable >> row & 1 else 1
 
-        if not self.request.job.ad.flag("WantParallelSchedulingGroups"):
-            return sum(map(held_by, bits.rows(rows)))
-        groups = of_slots(table, "MY.ParallelSchedulingGroup")
-        each = (
-            rows & members
-            for name, members in zip(groups.values, groups.partition.members, strict=True)
-            if name
-        )
-        return max((sum(map(held_by, bits.rows(members))) for members in each), default=0)
+        return sum(map(held_by, bits.rows(rows)))
 
     @cached_property
     def counted(self) -> int:

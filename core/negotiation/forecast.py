@@ -188,12 +188,12 @@ class _Books:
             self.carve(match.request, match.row, 1)
 
     def room_for(self, request: Request, row: int) -> int:
-        fitting = min(self.free[name][row] // need for name, need in _rounded(request).items())
+        fitting = min(self.free[name][row] // need for name, need in rounded_needs(request).items())
         caps = self._model.points[request.job.schedd].caps(request.job) if fitting > 0 else []
         return int(min([fitting, *(cap.room - self._market.started.get(cap, 0) for cap in caps)]))
 
     def carve(self, request: Request, row: int, count: int) -> None:
-        for name, need in _rounded(request).items():
+        for name, need in rounded_needs(request).items():
             self.free[name][row] -= need * count
         self._touched.add(row)
         weight = self._model.supply.weight_of_cores(row, request.profile.needs["Cpus"])
@@ -228,7 +228,7 @@ class _Books:
         return changed(market, stock=stock, open=market.open & ~bits.from_rows(self._taken, size))
 
 
-def _rounded(request: Request) -> Mapping[str, float]:
+def rounded_needs(request: Request) -> Mapping[str, float]:
     """As a startd carves them by default."""
     return {
         name: math.ceil(need / _STARTD_ROUNDING.get(name, 1)) * _STARTD_ROUNDING.get(name, 1)

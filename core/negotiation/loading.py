@@ -45,6 +45,12 @@ def negotiators(snapshot: Snapshot) -> list[Negotiator]:
     return [_negotiator(snapshot, ad, found.accounts) for ad in found.negotiators]
 
 
+def only_routes(snapshot: Snapshot) -> bool:
+    """A compute entry point routes all its jobs, and has no negotiator by design."""
+    found = daemons(snapshot)
+    return bool(found.routers) and not found.negotiators and not slots(snapshot).whole
+
+
 def _negotiator(snapshot: Snapshot, advertised: Ad, accounts: list[Ad]) -> Negotiator:
     daemon = Daemon.of(advertised)
     state, settings = snapshot.read(NegotiatorState(daemon)), knobs(snapshot, "negotiator", daemon)

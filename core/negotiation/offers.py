@@ -13,13 +13,13 @@ from poolwatch.core.matching.reach import NO_JOB, Side, Subject
 from poolwatch.core.matching.structure import parse, past_the_limit, split_list
 from poolwatch.core.matching.table import Column, Partition, Table
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.expression import Value, literal
+from poolwatch.core.pool.expression import Value, literal, quote
 from poolwatch.core.pool.slots import Slot
 
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 USUAL_REQUIREMENTS = "Start && (WithinResourceLimits ?: true)"
 _HOLDER = ("preemptingaccountinggroup", "preemptinguser", "accountinggroup", "remoteuser")
-_OF_EVERY_DYNAMIC_SLOT = {"partitionableslot": "false", "dynamicslot": "true", "slottype": '"Dynamic"'}
+_OF_EVERY_DYNAMIC_SLOT = {"partitionableslot": None, "dynamicslot": "true", "slottype": '"Dynamic"'}
 
 
 def of_slots(table: Table, text: str) -> Values:
@@ -62,6 +62,18 @@ class Offers:
 
     def fit(self, job: Subject) -> "Fit":
         return self._fits.get(job) or self._fits.setdefault(job, Fit(self, job))
+
+    def carved_for(self, needs: Mapping[str, float]) -> Table:
+        """A row for each slot: the dynamic slot of this size that would be cut from it."""
+        sizes = {
+            f"{prefix}{name.lower()}": quote(needs.get(name, 0))
+            for name in self.resources
+            for prefix in ("", "totalslot")
+        }
+        texts = {**sizes, **_OF_EVERY_DYNAMIC_SLOT}
+        return self.now.with_columns(
+            {name: Column.constant(text, self.now.size) for name, text in texts.items()}
+        )
 
     def machines(self, rows: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(self._machine_names.__getitem__, bits.rows(rows))))

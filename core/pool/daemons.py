@@ -32,7 +32,7 @@ _PROJECTIONS = {
         MaxRunningSchedulerJobsPerOwner NumJobStartsDelayed JobsUnmaterialized RecentJobsStarted
         TransferQueueNumWaitingToUpload TransferQueueNumUploading TransferQueueMaxUploading
         TransferQueueNumWaitingToDownload TransferQueueNumDownloading TransferQueueMaxDownloading
-        TransferQueueUploadWaitTime ScheddSwapExhausted DaemonLastReconfigTime"""),
+        TransferQueueUploadWaitTime ScheddSwapExhausted VirtualMemory DaemonLastReconfigTime"""),
     "Submitter": names("""ScheddName IdleJobs RunningJobs HeldJobs FlockedJobs WeightedIdleJobs
         WeightedRunningJobs SkipMatchmaking SubmitterTag"""),
     "Negotiator": _CYCLE | {"DaemonLastReconfigTime"},

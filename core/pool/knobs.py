@@ -25,12 +25,13 @@ _WANTED = {
         | FLOCK_COLLECTOR_HOSTS | MAX_JOBS_RUNNING | MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER | SCHEDD_INTERVAL
         | SYSTEM_ON_VACATE_COOL_DOWN | APPEND_REQ.* | JOB_TRANSFORM_.* | CLAIM_PARTITIONABLE_LEFTOVERS
         | DEDICATED_SCHEDULER_USE_FIFO | SCHEDD_PREEMPTION_.* | (ALLOW|DENY)_NEGOTIATOR(_SCHEDD)?
-        | MAX_CONCURRENT_(UP|DOWN)LOADS.* | DAEMON_LIST
+        | MAX_CONCURRENT_(UP|DOWN)LOADS.* | DAEMON_LIST | RESERVED_SWAP | SHADOW_SIZE_ESTIMATE
         | START_(LOCAL|SCHEDULER)_UNIVERSE | SCHEDD_ENABLE_PER_USER_MATCH_LIMITS""",
     "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START",
 }
 # A transform may set a job's environment or arguments, which must not end up in a capture.
 _BEARS_ON_MATCHING = re.compile(r"^.*\b(requirements|request\w+)\b.*$", re.IGNORECASE | re.MULTILINE)
+_SET_AS = "SET AS "
 
 
 def remote_value(location: Any, name: str) -> str:
@@ -55,6 +56,7 @@ class Configuration(Query, frozen=True):
         wanted = re.compile(_WANTED[self.kind], re.VERBOSE)
         listed = {key.upper() for key in htcondor.RemoteParam(location)}
         # NEGOTIATOR.X is listed under that name only. Asked for X, the daemon picks the form that binds it.
+        prefixes = [f"{self.kind.upper()}.", f"{remote_value(location, 'LOCALNAME').upper()}."]
         values = {}
         for name in filter(wanted.fullmatch, listed | {key.partition(".")[2] for key in listed}):
             value = remote_value(location, name)
@@ -62,6 +64,8 @@ class Configuration(Query, frozen=True):
                 value = "\n".join(line[0] for line in _BEARS_ON_MATCHING.finditer(value))
             if value:
                 values[name] = value
+            for form in (prefix + name for prefix in prefixes if prefix + name in listed):
+                values[_SET_AS + name] = form
         return [Ad.of(**values)]
 
 
@@ -73,6 +77,10 @@ class Knobs(Struct, frozen=True):
 
     def text(self, name: str, default: str = "") -> str:
         return self.values.get(name.lower(), default)
+
+    def set_as(self, name: str) -> str:
+        """The name under which a new value takes effect: NEGOTIATOR.X, if that is set, hides X."""
+        return self.text(_SET_AS + name, name)
 
     def words(self, name: str) -> list[str]:
         return self.text(name).replace(",", " ").split()

@@ -30,13 +30,19 @@ def lines(case: Case) -> Iterator[Line]:
         text = str(name) if name else "none: not dedicated"
         yield Line(text, number(count), Mark.of(rows & seen.slots), link=machine_link(offers, rows))
 
-    yield Line(f"Nodes: the job needs {number(seen.needed)} at once", heading=True)
+    within = ", all in one ParallelSchedulingGroup" if seen.confined else ""
+    yield Line(f"Nodes: the job needs {number(seen.needed)} at once{within}", heading=True)
     for text, rows in (
         ("meet the job's Requirements, which is all that the scheduler tests", seen.counted),
         ("would take the job", seen.willing),
     ):
         nodes = seen.nodes(offers.empty, rows)
-        yield Line(text, number(nodes), Mark.of(nodes >= seen.needed), link=machine_link(offers, rows))
+        yield Line(
+            text + " (in the best group)" * seen.confined,
+            number(nodes),
+            Mark.of(nodes >= seen.needed),
+            link=machine_link(offers, rows),
+        )
     for leaf in refusals(case)[:4]:
         yield Line(f"on {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}", depth=1)
     yield Line("are free", number(seen.free_nodes))

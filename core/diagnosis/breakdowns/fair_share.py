@@ -18,10 +18,10 @@ _RECENT = 3600
 def headline(case: Case) -> str:
     name = case.job.submitter
     priority = number(round(case.model.accounts[name].priority))
-    return (
-        f"priority {priority}, share {share_of(case, name)}, "
-        f"{plural(len(better_placed(case)), 'submitter')} ahead"
-    )
+    if name not in case.forecast.next.cycle.auction.slices:
+        return f"priority {priority}; has no turn in the next cycle"
+    ahead = plural(len(rivals), "submitter") if (rivals := better_placed(case)) else "nobody"
+    return f"priority {priority}, share {share_of(case, name)}, {ahead} ahead"
 
 
 def _standing(case: Case, name: str) -> Line:

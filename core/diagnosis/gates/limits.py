@@ -72,7 +72,10 @@ def concurrency(case: Case) -> Reason | None:
         f"{each.upper()}_LIMIT": str(math.ceil(market.limits_in_use.get(each, 0) + n)) for each, n in full
     }
     return Reason(
-        blocked_if(wanted > cap), summary, evidence, lambda: [set_negotiator("Raise the limit", raised)]
+        blocked_if(wanted > cap),
+        summary,
+        evidence,
+        lambda: [set_negotiator(case.policy, "Raise the limit", raised)],
     )
 
 

@@ -1,7 +1,6 @@
 """Matching, from the machines' side: there are none, or those that suit the job will not have it."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
@@ -10,30 +9,27 @@ from poolwatch.core.diagnosis.mismatch import Terms, mistyped
 from poolwatch.core.diagnosis.phrases import (
     blamed,
     machines,
-    most_common,
     quoted,
     sentence,
     the_machines,
     traced,
     verb,
 )
+from poolwatch.core.diagnosis.refusals import PASSING, Refusals, reads_the_job
 from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
-from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots, slots_where
 from poolwatch.core.pool.daemons import Daemon
-from poolwatch.core.pool.expression import quote, references
+from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot, SlotAds, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.text import date, duration, listed
+from poolwatch.core.text import date, duration, listed, plural
 
 ABSENCE = Gate("Matching", applies=lambda case: not case.able)
 GATE = Gate("Matching", applies=lambda case: not case.working)
-
-_PASSING = frozenset({"keyboardidle", "consoleidle", "loadavg", "totalloadavg", "clockmin", "clockday"})
 
 
 def unchecked(case: Case) -> Iterator[str]:
@@ -135,42 +131,6 @@ def asleep(case: Case) -> Reason | None:
     return _offline(case, case.offers, rows, "offline: asleep or switched off") if rows else None
 
 
-class Refusals:
-    """Why some slots refuse a job, and whether that has to do with the job."""
-
-    def __init__(self, offers: Offers, job: Subject, rows: int) -> None:
-        self._offers = offers
-        self.rows = rows
-        policy = Clause.of(offers.empty, "MY.Requirements", Side.SLOT, job, rows)
-        self.failing = [clause.on(clause.failing) for clause in policy.conjuncts() if clause.failing]
-
-    @cached_property
-    def of_all(self) -> int:
-        """Those that refuse every job."""
-        closed = 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
-        rows = self.rows & slots_where(self._offers.now, closed)
-        for clause in self.failing:
-            rows |= 0 if _reads_the_job(clause) else clause.among
-        return rows
-
-    def leaves(self, rows: int) -> list[Clause]:
-        return most_common(
-            leaf for clause in self.failing for leaf in clause.on(clause.among & rows).culprits()
-        )
-
-
-def _reads_the_job(clause: Clause) -> bool:
-    """A bare name that some slot defines is the slots' own, even where it is missing."""
-    leaves = list(clause.culprits())
-    explicit = any(
-        leaf.side is Side.JOB or scope == "target"
-        for leaf in leaves
-        for scope, _ in references(leaf.node.text)
-    )
-    read = {name for leaf in leaves for name in leaf.job_attributes} - {"currenttime"}
-    return explicit or any(name in clause.job.ad or clause.table.column(name).missing for name in read)
-
-
 def _refusals(case: Case) -> Refusals:
     offers, job = case.offers, case.subject
     return offers.empty.remember(
@@ -182,27 +142,34 @@ def _refusing(case: Case, every_job: bool) -> int:
     if case.able or not case.offers.slots:
         return 0
     refusals = _refusals(case)
-    rows = refusals.of_all if every_job else refusals.rows & ~refusals.of_all
-    return rows & ~case.offers.draining
+    # A slot that will open by itself is how the job will start, whatever the others say.
+    rows = refusals.for_now & ~case.offers.draining or refusals.rows & ~case.offers.draining
+    return rows & refusals.of_all if every_job else rows & ~refusals.of_all
 
 
-def _will_pass(case: Case, rows: int) -> bool:
-    """Whether on some slot all that fails is the clock, the load or somebody at the keyboard."""
-    for clause in _refusals(case).failing:
-        if _PASSING.isdisjoint(clause.slot_attributes):
-            rows &= ~clause.among
-    return bool(rows)
+def _outlook(case: Case, rows: int) -> Outlook:
+    return blocked_if(not rows & _refusals(case).for_now)
 
 
 def _suiting(case: Case, rows: int) -> str:
-    offers = case.offers
-    whom = the_machines(offers, rows) if rows == _refusals(case).rows else machines(offers, rows)
+    offers, others = case.offers, _refusals(case).rows & ~rows
+    if set(offers.machines(rows)).intersection(offers.machines(others)):
+        count = rows.bit_count()
+        return f"{plural(count, 'slot')} that {'suits it refuses' if count == 1 else 'suit it refuse'}"
+    whom = machines(offers, rows) if others else the_machines(offers, rows)
     return sentence(f"{whom} that {verb(offers, rows, 'suits it refuses', 'suit it refuse')}")
 
 
 def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
     for leaf in leaves[:5]:
         yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
+
+
+@GATE.cause("machine-unavailable")
+def mostly_unavailable(case: Case) -> Reason | None:
+    """A few slots that are kept for other work are not the news, when many more are closed."""
+    closed, picky = (_refusing(case, every_job).bit_count() for every_job in (True, False))
+    return unavailable(case) if closed > picky else None
 
 
 @GATE.cause("type-mismatch")
@@ -232,7 +199,7 @@ def start_rejects(case: Case) -> Reason | None:
         policy = start[bits.first(rows)] or "true"
         alike, owner = rows & start.equal_to(policy), case.ad.text("Owner")
         exempt = f"TARGET.Owner =?= {quote(owner)}"
-        text = f"Let {owner} run on {listed(case.offers.machines(alike))}"
+        text = f"Exempt the user {owner} from START on {listed(case.offers.machines(alike))}"
         yield set_startds(
             case,
             text,
@@ -243,7 +210,7 @@ def start_rejects(case: Case) -> Reason | None:
 
     named = blamed(case.slot_clause("MY.Requirements", rows))
     summary = f"{_suiting(case, rows)} it: START needs {quoted(named)}, and {named.facts(3)}."
-    return Reason(blocked_if(not _will_pass(case, rows)), summary, lambda: _traces(case, leaves), fixes)
+    return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
 
 
 @GATE.cause("machine-unavailable")
@@ -251,7 +218,7 @@ def unavailable(case: Case) -> Reason | None:
     if not (rows := _refusing(case, every_job=True)):
         return None
     offers, leaves = case.offers, _refusals(case).leaves(rows)
-    leaves.sort(key=lambda leaf: bool(leaf.job_attributes))
+    leaves.sort(key=reads_the_job)
     broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
     facts = leaves[0].facts(2) if leaves else ""
     why = f"START needs {quoted(leaves[0])}, and {facts}" if facts else "START is false"
@@ -262,9 +229,14 @@ def unavailable(case: Case) -> Reason | None:
             f"on {listed(offers.machines(rows))}"
         )
         yield from _traces(case, leaves)
+        if passing := [name for leaf in leaves for name in leaf.slot_attributes if PASSING.fullmatch(name)]:
+            facts = (
+                case.slot_clause(case.offers.slots[bits.first(rows)].own.spelling(name), rows).facts()
+                for name in dict.fromkeys(passing)
+            )
+            yield f"That will change by itself: {'; '.join(facts)}"
 
-    text = f"Mend or reopen {listed(offers.machines(rows))}"
+    outlook = _outlook(case, rows)
+    fixes = [Fix(f"Mend or reopen {listed(offers.machines(rows))}", "machine owner")]
     summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
-    return Reason(
-        blocked_if(not _will_pass(case, rows)), summary, evidence, lambda: [Fix(text, "machine owner")]
-    )
+    return Reason(outlook, summary, evidence, lambda: fixes if outlook is Outlook.BLOCKED else [])

@@ -74,7 +74,12 @@ def not_advertised(case: Case) -> Reason | None:
     point, backlog = case.point, case.model.backlogs.get(key_of(case.request))
     read_at = daemons(case.snapshot).reading.read_at
     silence = read_at - point.ad.number("LastHeardFrom", read_at)
-    told = backlog is not None and backlog.advertised and backlog.ad.number("IdleJobs") > 0
+    # A later ad that counts no idle job means that this one has started since the queue was read.
+    told = (
+        backlog
+        and backlog.advertised
+        and (backlog.ad.number("IdleJobs") > 0 or backlog.ad.number("LastHeardFrom") > case.since + _LATE)
+    )
     if not read_at or (point.ad and told):
         return None
     real = case.origin or case
@@ -140,7 +145,7 @@ def _ignores(case: Case, kind: str, whom: str, clause: Clause) -> Reason:
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
             Fix("Run the other negotiator that is meant to serve it", "admin"),
-            set_negotiator("Lift the constraint", {knob: "true"}),
+            set_negotiator(case.policy, "Lift the constraint", {knob: "true"}),
         ],
     )
 
@@ -183,7 +188,7 @@ def ignores_slots(case: Case) -> Reason | None:
 def out_of_time(case: Case) -> Reason | None:
     for kind in case.policy.no_time_for:
         knob = f"NEGOTIATOR_MAX_TIME_PER_{kind}"
-        fix = set_negotiator("Restore the default", {knob: str(_TIME_LIMITS[kind])})
+        fix = set_negotiator(case.policy, "Restore the default", {knob: str(_TIME_LIMITS[kind])})
         summary = f"{knob} is 0, which does not mean unlimited: every turn is over before it begins."
         return Reason(Outlook.BLOCKED, summary, fixes=[fix].copy)
     if case.origin and case.origin.policy.no_time_for:

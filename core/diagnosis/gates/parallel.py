@@ -70,7 +70,9 @@ def too_few(case: Case) -> Reason | None:
         return None
     leaves, counted = refusals(case), seen.nodes(offers.empty, seen.counted)
     why = f"the dedicated slots have room for {number(room)} even when empty"
-    if leaves:
+    if seen.confined and seen.nodes_anywhere(offers.empty, seen.willing) >= seen.needed:
+        why = f"it must stay within one ParallelSchedulingGroup, of which the largest has {number(room)}"
+    elif leaves:
         whose = "START" if leaves[0].side is Side.SLOT else "the job"
         why = (
             f"only {number(room)} would take it: "
@@ -83,6 +85,9 @@ def too_few(case: Case) -> Reason | None:
             f"{plural(seen.slots.bit_count(), 'slot')} name {seen.name}"
         )
         yield from (f"On {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}" for leaf in leaves[:3])
+        if seen.confined:
+            tally = of_slots(offers.now, "MY.ParallelSchedulingGroup").tally(seen.willing)
+            yield f"WantParallelSchedulingGroups = true; ParallelSchedulingGroup {describe(tally)}"
         if away := seen.slots & (offers.draining | offers.offline):
             yield f"Draining or offline: {listed(offers.machines(away))}"
         if counted > room:
@@ -96,6 +101,8 @@ def too_few(case: Case) -> Reason | None:
             )
 
     def fixes() -> Iterator[Fix]:
+        if seen.confined:
+            yield edit_job(case, "Let it span several groups", {"WantParallelSchedulingGroups": "false"})
         if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)

@@ -97,7 +97,9 @@ def victims_too_small(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if not joined:
             yield set_negotiator(
-                "Let the negotiator evict several jobs for one", {"ALLOW_PSLOT_PREEMPTION": "true"}
+                case.policy,
+                "Let the negotiator evict several jobs for one",
+                {"ALLOW_PSLOT_PREEMPTION": "true"},
             )
         yield from job_edits.ask_for_less(case, case.usable)
 
@@ -125,7 +127,9 @@ def switched_off(case: Case) -> Reason | None:
         lambda: [f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
         lambda: [
             set_negotiator(
-                "Switch preemption on", _with_joining(case, {"NEGOTIATOR_CONSIDER_PREEMPTION": "true"})
+                case.policy,
+                "Switch preemption on",
+                _with_joining(case, {"NEGOTIATOR_CONSIDER_PREEMPTION": "true"}),
             )
         ],
     )
@@ -173,13 +177,15 @@ def policy_false(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if oversubscribed:
             settings = {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
-            yield set_negotiator("Scale the quotas down to the pool", _with_joining(case, settings))
+            yield set_negotiator(
+                case.policy, "Scale the quotas down to the pool", _with_joining(case, settings)
+            )
         whole = contest.policy
         kept = [f"({node.text})" for node in clauses(whole.node.text) if whole.part(node).passing]
         if kept:  # A policy with no terms left would have jobs evict each other for ever.
             settings = {"PREEMPTION_REQUIREMENTS": " && ".join(kept)}
             yield set_negotiator(
-                f"Drop {quoted(leaves[0], 60)} from the policy", _with_joining(case, settings)
+                case.policy, f"Drop {quoted(leaves[0], 60)} from the policy", _with_joining(case, settings)
             )
 
     summary = (

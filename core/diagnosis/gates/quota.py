@@ -122,7 +122,7 @@ def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
     refusing = [each for each in path[: path.index(position.binding) + 1] if not each.accepts_surplus]
     if refusing:
         text = f"Let {listed(each.name for each in refusing)} use what other groups leave idle"
-        yield set_negotiator(text, {each.surplus_knob: "true" for each in refusing})
+        yield set_negotiator(case.policy, text, {each.surplus_knob: "true" for each in refusing})
     if position.binding.parent:
         yield _more_quota(case, position.binding)
     else:
@@ -141,8 +141,8 @@ def _more_quota(case: Case, group: Group) -> list[Fix]:
         text = f"Raise the quota of {group.name} to {unit(case, needed)}"
         if group.configured and not group.static and quota > 0:
             fraction = min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000)
-            options.append(set_negotiator(text, {group.quota_knob: str(fraction)}))
-        options.append(set_negotiator(text, {f"GROUP_QUOTA_{group.name}": str(needed)}))
+            options.append(set_negotiator(case.policy, text, {group.quota_knob: str(fraction)}))
+        options.append(set_negotiator(case.policy, text, {f"GROUP_QUOTA_{group.name}": str(needed)}))
     return options
 
 
@@ -210,7 +210,7 @@ def demand_below_usage(case: Case) -> Reason | None:
         yield from _fixes(case)
         settings = {f"GROUP_AUTOREGROUP_{case.group.name}": "true"}
         yield set_negotiator(
-            f"Let {case.group.name} compete for whatever is left at the end of a cycle", settings
+            case.policy, f"Let {case.group.name} compete for whatever is left at the end of a cycle", settings
         )
 
     return Reason(Outlook.WAITING, summary, evidence, fixes)

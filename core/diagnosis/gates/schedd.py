@@ -13,7 +13,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
 from poolwatch.core.pool.expression import quote
-from poolwatch.core.text import number, plural
+from poolwatch.core.text import number, plural, size
 
 GATE = Gate("Schedd")
 
@@ -118,6 +118,26 @@ def curbed(case: Case) -> Reason | None:
             Fix("Shed load on the schedd: fewer queries, short jobs or transfers", "admin"),
             set_schedd(case, "Accept matches whatever the load", {"CURB_MATCHMAKING": "false"}),
         ],
+    )
+
+
+@GATE.cause("schedd-overloaded")
+def short_of_swap(case: Case) -> Reason | None:
+    point = case.point
+    if not (reserved := point.knobs.number("RESERVED_SWAP", 0)):
+        return None
+    # In KB, and 0 until the schedd has first negotiated.
+    left, shadow = point.ad.number("VirtualMemory"), point.knobs.number("SHADOW_SIZE_ESTIMATE", 800)
+    if not point.ad.flag("ScheddSwapExhausted") and not 0 < left < 1024 * reserved + shadow:
+        return None
+    return Reason(
+        blocked_if(not point.active),
+        f"{point.name} declines all matches: it has {size(left / 1024)} of memory and swap free, "
+        f"and RESERVED_SWAP keeps back {size(reserved)}.",
+        lambda: [
+            f"RESERVED_SWAP = {number(reserved)} MB; each shadow is taken to need {number(shadow)} KB more"
+        ],
+        lambda: [set_schedd(case, "Reserve no swap, as by default", {"RESERVED_SWAP": "0"})],
     )
 
 

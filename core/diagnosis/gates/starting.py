@@ -7,11 +7,13 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.cycles import cycles_since, pulse, rejection
 from poolwatch.core.diagnosis.mismatch import Terms
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders
-from poolwatch.core.diagnosis.remedies import edit_job
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, most_common, quoted, traced
+from poolwatch.core.diagnosis.remedies import edit_job, set_startds
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
-from poolwatch.core.negotiation.forecast import Start
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.forecast import Start, rounded_needs
 from poolwatch.core.negotiation.market import Way
 from poolwatch.core.negotiation.offers import amounts
 from poolwatch.core.pool.ad import Ad
@@ -28,6 +30,7 @@ NEXT_CYCLE = Gate("Start", applies=lambda case: case.start)
 
 _FEWEST_FAILURES = 3
 _QUICK = 300
+_TIME_TO_ADVERTISE = 10
 # Vacate codes that mean a failure to start or stay in touch, as against an eviction.
 _FAILURES = frozenset({1002, 1003, 1005, 1006, 1007, 1008, 1012, 1020, 1021, 1024, *range(1026, 1037)})
 
@@ -109,11 +112,10 @@ def _claims_fail(case: Case) -> bool:
     if "firstjobmatchdate" in ad:
         return cycles_since(case, ad.number("FirstJobMatchDate")) >= 1
     # An older schedd notes no match. But the negotiator makes some, refuses this job none, and none starts.
-    negotiator = case.model.negotiator.ad
     return (
         case.point.queue.schedd.release < (24, 0)
         and cycles_since(case, case.since) >= 2
-        and any(negotiator.number(f"LastNegotiationCycleMatches{age}") for age in range(3))
+        and _recent_matches(case)
         and not any(
             job.ad.number("JobCurrentStartDate") >= case.since
             for point in case.model.points.values()
@@ -163,10 +165,39 @@ def rounded_up(case: Case) -> Reason | None:
     )
 
 
+def _failing_once_carved(case: Case, start: Start) -> list[Clause]:
+    """The startd tests START again, on the dynamic slot that it has cut for the job."""
+    row = 1 << start.match.row & case.offers.partitionable
+    carved = case.offers.carved_for(rounded_needs(case.request)) if row else case.offers.now
+    return most_common(Clause.of(carved, "MY.Start", Side.SLOT, case.subject, row).culprits())
+
+
+@CLAIM.cause("claim-refused")
+def carved_slot_refuses(case: Case) -> Reason | None:
+    if not case.start or not (leaves := _failing_once_carved(case, case.start)):
+        return None
+    row = case.start.match.row
+    starts = case.offers.now.column("start")
+
+    def fixes() -> Iterator[Fix]:
+        exempt, policy = "DynamicSlot =?= true", starts[row] or "true"
+        text = "Test START only before a slot is carved"
+        lines, edits = f"START = {exempt} || ($(START))", {"Start": f"{exempt} || ({policy})"}
+        yield set_startds(case, text, starts.equal_to(policy), lines, edits)
+
+    return Reason(
+        Outlook.BLOCKED,
+        f"It is matched to {case.offers.slots[row].machine}, but the slot that is carved for it fails START: "
+        f"that needs {quoted(leaves[0])}, and {leaves[0].facts(2)}.",
+        lambda: [f"On the dynamic slot, {traced(leaf)}" for leaf in leaves[:3]],
+        fixes,
+    )
+
+
 @CLAIM.cause("claim-refused")
 def claim_refused(case: Case) -> Reason | None:
     real = case.origin or case
-    if not real.start or _rounded_too_far(real, real.start):
+    if not real.start or _rounded_too_far(real, real.start) or _failing_once_carved(real, real.start):
         return None
     slot = real.offers.slots[real.start.match.row]
 
@@ -201,7 +232,6 @@ def next_cycle(case: Case) -> Reason | None:
         victims = holders(case.offers, bits.from_rows(match.victims, case.offers.held.size))
         action += f", evicting {victims} by {'rank' if match.way is Way.RANK else 'priority'}"
     passed = 0 if case.origin else cycles_since(case, case.since)
-    matches = sum(case.model.negotiator.ad.number(f"LastNegotiationCycleMatches{age}") for age in range(3))
 
     def evidence() -> Iterator[str]:
         yield f"A cycle runs every {duration(beat.interval)}; the last ended {duration(beat.silence)} ago"
@@ -214,24 +244,27 @@ def next_cycle(case: Case) -> Reason | None:
     if passed >= 2 and (case.point.knobs.reading.absent or not case.policy.known):
         summary = "Cycles have passed it by, and the settings that would say why cannot be read."
         return Reason(Outlook.UNKNOWN, summary, evidence)
-    refused = rejection(case)
-    if (
-        passed >= 3
-        and not matches
-        and refused
-        and refused.time >= beat.starts[0]
-        and _unchanged_since(case, refused.time)
-    ):
+    if not case.origin and _passed_by(case, start):
         summary = (
-            "By all that can be read it should start, yet the last three cycles refused it. "
-            "NegotiatorLog will say why."
+            "By all that can be read it should start, yet the last three cycles matched nothing. "
+            "Unless something has just changed, SchedLog or NegotiatorLog will say why."
         )
         return Reason(Outlook.UNKNOWN, summary, evidence)
     opening = "There is room for it now" if passed or case.origin else "No cycle has run since it became idle"
     return Reason(Outlook.STARTING, f"{opening}. {when} {action}.", evidence)
 
 
-def _unchanged_since(case: Case, moment: float) -> bool:
-    """Whether the slots that it would get were as they are now when it was last refused."""
-    row = case.start.match.row if case.start else 0
-    return case.offers.slots[row].own.number("LastHeardFrom") < moment
+def _passed_by(case: Case, start: Start) -> bool:
+    """Whether the real negotiator has had the chance that the replay sees, and has not taken it."""
+    if _recent_matches(case) or cycles_since(case, case.since + _TIME_TO_ADVERTISE) < 3:
+        return False
+    slot = case.offers.slots[start.match.row].own
+    if refused := rejection(case):
+        # An edit takes a job out of its autocluster until the next cycle.
+        recent = cycles_since(case, refused.time) == 0
+        return recent and "autoclusterid" in case.ad and slot.number("LastHeardFrom") < refused.time
+    return cycles_since(case, slot.number("EnteredCurrentState")) >= 3
+
+
+def _recent_matches(case: Case) -> bool:
+    return any(case.model.negotiator.ad.number(f"LastNegotiationCycleMatches{age}") for age in range(3))

@@ -56,7 +56,12 @@ def held(case: Case) -> Reason | None:
         changes = (ReleaseJob(case.key),) if code in _BY_REQUEST else ()
         yield Fix(meaning.mend, "user", schedd_command(case, "condor_release", target(case)), changes=changes)
 
-    return Reason(Outlook.BLOCKED, f"It is held: {shortened(reason, 170)}", evidence, fixes)
+    return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
+
+
+def _both_ends(reason: str) -> str:
+    """The error that matters tends to come last."""
+    return reason if len(reason) <= 190 else shortened(reason, 70) + reason[-120:]
 
 
 @GATE.cause("dag-waiting")
