@@ -67,7 +67,8 @@ class CursorView(ScrollView, can_focus=True, inherit_bindings=False):
         before, self.cursor = self.cursor, max(0, min(index, self.count - 1))
         lines = self.extent(self.cursor)
         top = min(lines.start, max(self.scroll_offset.y, lines.stop - self.page_height))
-        self.scroll_to(y=top, animate=False, force=True)
+        if self.size:  # Until it is laid out, every line would seem to be out of view.
+            self.scroll_to(y=top, animate=False, force=True)
         for item in (min(before, self.count - 1), self.cursor):
             lines = self.extent(item)
             y = lines.start + self.FIXED_LINES - self.scroll_offset.y

@@ -10,8 +10,10 @@ import pytest
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.export.folder import saved_folder
 from poolwatch.core.pool.pool import DEMO as DEMO_FILE
+from poolwatch.core.report import Line
 from poolwatch.core.settings import Options
 from poolwatch.tui.launch import open_console
+from poolwatch.widgets.report import Report
 from tests.console.driver import WIDE, Driver, driving, synchronous
 
 
@@ -104,6 +106,19 @@ async def test_a_diagnosis_is_copied_and_saved_as_markdown() -> None:
         [saved] = saved_folder().iterdir()
         assert console.pane.answer.findings[0].cause in console.app.clipboard
         assert saved.read_text() == console.app.clipboard
+
+
+@synchronous
+async def test_a_report_that_is_filled_before_it_is_laid_out_opens_at_its_top() -> None:
+    async with driving() as console:
+        report = Report()
+        await console.pane.mount(report)
+        report.display = False
+        await console.settle()
+        report.show([Line(f"line {number}") for number in range(50)], cursor=2)
+        report.display = True
+        await console.settle()
+        assert (report.cursor, report.scroll_offset.y) == (2, 0)
 
 
 @synchronous

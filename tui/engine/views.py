@@ -82,12 +82,15 @@ def _report(snapshot: Snapshot, options: Options, target: Target) -> Any:
 
 
 def _answer(snapshot: Snapshot, target: Target) -> Answer:
-    """A job that is not waiting has no gates, so its use and its timeline stand in their place."""
+    """A job that is not waiting has no gates, so its timeline and its use stand in their place."""
     answer: Answer = _function("core.diagnosis.why:why")(snapshot, target.scope.keys[0])
     if answer.gates or answer.findings:
         return answer
-    timeline, use = _function("core.investigation.reports:report")(snapshot, replace(target, view="timeline"))
-    return replace(answer, breakdowns=(use, timeline, *answer.breakdowns))
+    try:
+        past = _function("core.investigation.reports:report")(snapshot, replace(target, view="timeline"))
+    except PoolwatchError as error:
+        return replace(answer, unchecked=(*answer.unchecked, f"its timeline: {error}"))
+    return replace(answer, breakdowns=(*answer.breakdowns, *past))
 
 
 def _in_pool(listing: Listing[Any], pool: str) -> Listing[Any]:
