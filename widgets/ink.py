@@ -8,7 +8,8 @@ from poolwatch.core.report import Bar
 from poolwatch.core.text import printable
 from poolwatch.themes import tones
 
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆"
+"""Short of a full block, so that trends on neighbouring lines do not run together."""
 
 
 def ink(text: str, style: str = "") -> Content:
@@ -48,4 +49,4 @@ def sparkline(values: Sequence[float], width: int, style: str) -> Content:
     count = min(len(values), width)
     shown = [values[(len(values) - 1) * step // max(1, count - 1)] for step in range(count)]
     peak = max(values, default=0) or 1
-    return ink("".join(_LEVELS[round(max(0, value) / peak * 7)] for value in shown), style)
+    return ink("".join(_LEVELS[round(max(0, value) / peak * (len(_LEVELS) - 1))] for value in shown), style)

@@ -10,7 +10,10 @@ from textual.keys import Keys
 
 from lab.pool import LabPool, Status
 from poolwatch.core.actions.audit import read_audit
+from poolwatch.core.diagnosis.why import why
+from poolwatch.core.export.folder import saved_folder
 from poolwatch.core.listings.page import Scope, Target
+from poolwatch.core.pool.pool import Pool
 from poolwatch.core.settings import READ_ONLY_VARIABLE, Options
 from poolwatch.tui import commands, places
 from poolwatch.tui.panes.catalog import PANES
@@ -143,3 +146,23 @@ async def test_the_core_refuses_even_if_the_console_offers(lab_pool: LabPool) ->
         await console.press("tab", "enter")
         await console.until(f"poolwatch is read-only: {READ_ONLY_VARIABLE} is set")
     assert lab_pool.status(job) == Status.HELD
+
+
+@synchronous
+async def test_a_client_with_only_read_sees_every_screen_and_can_capture(
+    lab_pool: LabPool, connect: Callable[..., None]
+) -> None:
+    running = lab_pool.submit(accounting_group="physics", accounting_group_user="ann")
+    idle = lab_pool.submit(request_memory=64000)
+    lab_pool.await_status(running, Status.RUNNING)
+    lab_pool.await_cycles(2)
+    connect(lab_pool, read_only=True)
+    async with driving(Options(read_only=True)) as console:
+        for place, onward in screens(f"localhost#{running}", f"localhost#{idle}"):
+            if place.view not in ("queues", "route", "trail", "ping"):  # This pool has nothing for those.
+                await Visitor(console, place, onward).go_home()
+                assert not re.search("Cannot show|denied|STALE", console.words), console.text
+        await console.press("C")
+    [saved] = saved_folder().iterdir()
+    with Pool.recorded(saved) as recorded:
+        assert recorded.ask(lambda snapshot: why(snapshot, idle)).findings[0].cause == "request-too-large"
