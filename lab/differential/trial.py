@@ -102,7 +102,8 @@ def _settle(lab: LabPool, plan: Design) -> None:
     if plan.running:
         lab.await_cycles(3)
         lab.run("condor_rm", "-constraint", "JobStatus == 1", check=False)
-    lab.reconfigure("\n".join(plan.policy))
+    # Else the schedd races the cycle, and may start a job in a slot's leftovers between two rounds.
+    lab.reconfigure("\n".join([*plan.policy, "CLAIM_PARTITIONABLE_LEFTOVERS = false"]))
     for arguments in plan.accounts:
         lab.run("condor_userprio", *arguments)
     lab.await_cycles(2)
