@@ -118,8 +118,7 @@ class Defaults(Struct, frozen=True):
 @lru_cache(maxsize=1 << 10)
 def parse_route(name: str, knob: str, text: str, defaults: Defaults, expanded: str = "") -> Route:
     """`expanded` is the text with configuration macros filled in, which only a daemon can do."""
-    statements = _until_transform(parse_statements(text))
-    filled = _until_transform(parse_statements(expanded))
+    statements, filled = parse_statements(text), parse_statements(expanded)
     variables = _variables(statements, _variables(filled, {}))
     last = {statement.keyword: statement.value for statement in statements}
     requirements = last.get("requirements") or "true"
@@ -173,11 +172,6 @@ def is_expression(text: str) -> bool:
 def substitute(text: str, variables: Mapping[str, str]) -> str:
     """The text with those macros filled in that name these variables."""
     return re.sub(r"\$\((\w+)(?::[^()]*)?\)", lambda macro: variables.get(macro[1].lower(), macro[0]), text)
-
-
-def _until_transform(statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
-    keywords = [statement.keyword for statement in statements]
-    return statements[: keywords.index("transform")] if "transform" in keywords else statements
 
 
 def _fault(statements: tuple[Statement, ...], defaults: Defaults) -> str:

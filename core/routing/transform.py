@@ -41,7 +41,7 @@ def _apply(statement: Statement, variables: dict[str, str], ad: Ad, now: float) 
         statement.subject.lower(),
         substitute(statement.value, variables),
     )
-    if keyword in ("=", "name", "requirements", "universe"):
+    if keyword in ("=", "name", "requirements", "universe", "transform"):
         return True
     if not re.fullmatch(NAME, name) or "$(" in value or (keyword != "delete" and not is_expression(value)):
         return False

@@ -37,7 +37,7 @@ def route(text: str) -> Route:
         ASTRO.replace("\n", "\n\n  # a remark\n\t"),
         ASTRO.replace("REQUIREMENTS", "requirements").replace("MaxJobs = ", "MAXJOBS=").replace("SET", "Set"),
         ASTRO.replace("BatchQueue", "BatchQueue =").replace(' =?= "', ' \\\n=?= "'),
-        ASTRO + "TRANSFORM\nMaxJobs = 1",
+        "MaxJobs = 1\nTRANSFORM\n" + ASTRO,
     ],
 )
 def test_a_route_reads_the_same_however_it_is_typed(text: str) -> None:

@@ -53,8 +53,6 @@ def amended(router: Router, route: Route, *lines: str) -> Edit | None:
     """Add statements to the end of a route, where they beat earlier ones. None if that cannot be written."""
     if route.old_syntax:
         return rewritten(router, {route: lines})
-    if re.search(r"^\s*transform\b", route.text, re.IGNORECASE | re.MULTILINE):
-        return None
     return {route.knob: "\n".join([f"$({route.knob})", *lines])}
 
 
