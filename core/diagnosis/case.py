@@ -13,6 +13,9 @@ from poolwatch.core.negotiation.requests import Request, needs_a_slot
 from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.pool.snapshot import Snapshot
 
+UNSUBMITTED = "new"
+"""The id of a job that is only being considered."""
+
 
 class Case:
     """The sets of slots are rows of `offers.slots`, each within the one before."""

@@ -14,7 +14,7 @@ _REMEMBERED = 3
 _AD_UPDATES = 300
 _MEANINGS = {
     "PREEMPTION_REQUIREMENTS": (
-        "only that some matching slot runs another's job, which is true of any busy pool"
+        "only that some matching slot is claimed by someone else, which is true of any busy pool"
     ),
     "submitter limit": "that a matching slot cost more than was left of its share or of its group's limit",
     "concurrency limit": "that this limit was full, whether or not a slot would have matched",

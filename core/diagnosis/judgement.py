@@ -31,6 +31,7 @@ class _Head(NamedTuple):
 class Judgement:
     def __init__(self, snapshot: Snapshot, forecasts: list[Forecast], found: Found) -> None:
         self.found = found
+        self._negotiators = len(forecasts)
         self.routed: Examined | None = routes.examine(snapshot, found.own)
         # Idle jobs are in the replay as sets. For the rest, it is their own hold reason or host that tells.
         job = found.like if found.like.status is Status.IDLE else found.own
@@ -38,7 +39,7 @@ class Judgement:
         self.local = not (self.routed and self.routed.final)
         """Whether the pool's own gates have a say."""
         examined = [(case, obstacles(case) if self.local and not case.problem else []) for case in cases]
-        self.case, self.obstacles = min(examined, key=lambda each: _how_stuck(each[1]))
+        self.case, self.obstacles = min(examined, key=lambda each: _how_stuck(*each))
 
     @cached_property
     def _heads(self) -> list[_Head]:
@@ -108,6 +109,12 @@ class Judgement:
             yield (
                 f"It is node {ad.text('DAGNodeName')} of the DAG that job {ad.integer('DAGManJobId')}.0 runs"
             )
+        if self._negotiators > 1 and self.case.job.status is Status.IDLE:
+            speaker = self.case.model.negotiator
+            yield (
+                f"Of {self._negotiators} negotiators, this concerns {speaker.name} on "
+                f"{speaker.ad.text('Machine')}, which comes nearest to starting it"
+            )
         if self.case.job.status is Status.IDLE:
             yield from hint(self.case)
 
@@ -127,10 +134,14 @@ class Judgement:
         )
 
 
-def _how_stuck(found: list[Obstacle]) -> tuple[bool, int]:
+def _how_stuck(case: Case, found: list[Obstacle]) -> tuple[bool, bool, int]:
     """Of several negotiators, the one that comes nearest to starting a job speaks for it."""
     ignored = any(each.cause in ("negotiator-constraint", "negotiator-down") for each in found)
-    return ignored, -min((_URGENCY.index(each.reason.outlook) for each in found), default=0)
+    return (
+        ignored,
+        ignored and not case.usable,
+        -min((_URGENCY.index(each.reason.outlook) for each in found), default=0),
+    )
 
 
 def _where_it_is(job: JobSet, now: float) -> str:

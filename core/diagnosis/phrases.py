@@ -1,12 +1,12 @@
 """Phrases that many findings share."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause
-from poolwatch.core.negotiation.offers import Offers
+from poolwatch.core.negotiation.offers import Offers, slots_where
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.report import Link
 from poolwatch.core.text import listed, number, plural, shortened, size
@@ -62,6 +62,11 @@ def holders(offers: Offers, claims: int) -> str:
     """bob (12 slots) and ann (1 slot)."""
     counts = Counter({name: (rows & claims).bit_count() for name, rows in offers.by_holder.items()})
     return listed(f"{person(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
+
+
+def idle_claims(offers: Offers, claims: int) -> Iterator[str]:
+    if idle := claims & slots_where(offers.held, 'MY.Activity == "Idle"'):
+        yield f"Claimed but running nothing, which counts as usage all the same: {holders(offers, idle)}"
 
 
 def quoted(clause: Clause | str, width: int = _WIDTH) -> str:

@@ -14,10 +14,13 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import Offers, slots_where
 from poolwatch.core.pool.expression import references
 
-PASSING = re.compile(
-    r"keyboardidle|consoleidle|\w*loadavg|clock(min|day)|slot\d+_\w+|submitt[eo]r\w*(resourcesinuse|prio)"
-)
-"""What changes by itself: the keyboard, the load, the clock, a machine's other slots, a submitter's usage."""
+_PASSING = {
+    "keyboardidle|consoleidle": "someone at the keyboard",
+    r"\w*loadavg": "the load",
+    "clockmin|clockday": "the time of day",
+    r"slot\d+_\w+": "what runs in the machine's other slots",
+    r"submitt[eo]r\w*(resourcesinuse|prio)": "how much its submitter is running",
+}
 
 
 class Refusals:
@@ -67,7 +70,7 @@ def _fails_for_any_job(clause: Clause) -> int:
 
 
 def _fails_for_good(clause: Clause) -> int:
-    return _fails_through(clause, lambda leaf: not any(map(PASSING.fullmatch, leaf.attributes)))
+    return _fails_through(clause, lambda leaf: not passing_reasons(leaf))
 
 
 def reads_the_job(leaf: Clause) -> bool:
@@ -75,3 +78,9 @@ def reads_the_job(leaf: Clause) -> bool:
     explicit = leaf.side is Side.JOB or any(scope == "target" for scope, _ in references(leaf.node.text))
     read = set(leaf.job_attributes) - {"currenttime"}
     return explicit or any(name in leaf.job.ad or leaf.table.column(name).missing for name in read)
+
+
+def passing_reasons(leaf: Clause) -> list[str]:
+    """What it reads that changes by itself."""
+    read = leaf.attributes
+    return [words for pattern, words in _PASSING.items() if any(re.fullmatch(pattern, name) for name in read)]

@@ -55,7 +55,7 @@ def _verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
     except PoolwatchError as error:
         return replace(fix, effect=f"not replayed: {error}")
     if not left or left[0].reason.outlook is not Outlook.STARTING:
-        return replace(fix, effect=f"replayed: then {left[0].cause}" if left else "")
+        return replace(fix, effect=f"{left[0].cause} would bind next" if left else "")
     if not all_checked:
         return replace(fix, effect="starts, as far as could be checked")
     count = after.forecast.started(after.request) if after.job is case.job and after.start else 0

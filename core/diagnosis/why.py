@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis import checklist
+from poolwatch.core.diagnosis.case import UNSUBMITTED
 from poolwatch.core.diagnosis.finding_jobs import Found, find, find_all
 from poolwatch.core.diagnosis.judgement import Judgement
 from poolwatch.core.diagnosis.results import Answer, Outlook, Verdict
@@ -88,4 +89,4 @@ def would_start(snapshot: Snapshot, schedd: str, ad: Ad) -> Answer:
         EnteredCurrentStatus=int(snapshot.now),
     )
     job = JobSet(find_schedd(snapshot, schedd).name, ad.overlaid(new))
-    return _in_full(Judgement(snapshot, replays, Found("new", job, job)))
+    return _in_full(Judgement(snapshot, replays, Found(UNSUBMITTED, job, job)))

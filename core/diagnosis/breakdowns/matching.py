@@ -47,7 +47,7 @@ def lines(case: Case) -> Iterator[Line]:
         yield Line("The smallest set that no slot meets", heading=True)
         yield from (_counted(case, term.clause, term.passing, Mark.FAIL) for term in conflict)
     rows = _suited(case) or offers.empty.everything
-    which = "that suit the job" if _suited(case) else "in the pool"
+    which = "that the job accepts" if _suited(case) else "in the pool"
     yield Line(f"The machines' policy, on the {plural(rows.bit_count(), 'slot')} {which}", heading=True)
     for clause in most_common(_policy(case, rows))[:_MOST_CLAUSES]:
         yield from _with_leaves(case, clause, clause.passing)

@@ -19,6 +19,8 @@ def _victims(case: Case) -> int:
 
 
 def headline(case: Case) -> str:
+    if not case.usable:
+        return "not reached: no machine would take it"
     contest = Contest.of(case)
     if victims := _victims(case):
         return f"the replay evicts {holders(case.offers, victims)}"
@@ -85,7 +87,7 @@ def lines(case: Case) -> Iterator[Line]:
     if len(held) > _MOST_HOLDERS:
         yield Line(f"and {plural(len(held) - _MOST_HOLDERS, 'more holder')}")
     if not held:
-        yield Line("Nobody.")
+        yield Line("Nobody." if case.usable else "No machine would take it.")
 
 
 def _holder(case: Case, name: str, claims: int) -> Iterator[Line]:

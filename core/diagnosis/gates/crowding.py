@@ -11,6 +11,7 @@ from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
     holders,
+    idle_claims,
     person,
     sentence,
     the_machines,
@@ -18,8 +19,8 @@ from poolwatch.core.diagnosis.phrases import (
 )
 from poolwatch.core.diagnosis.remedies import pool_command, slot_names
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
-from poolwatch.core.negotiation.bidders import key_of
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
 from poolwatch.core.text import date, listed, plural
@@ -105,6 +106,7 @@ def _held_by(case: Case) -> Iterator[str]:
     offers = case.offers
     if claims := offers.claims_on(case.usable):
         yield f"In use by {holders(offers, claims)}"
+        yield from idle_claims(offers, claims)
 
 
 @FULL.cause("pool-full")
@@ -127,14 +129,8 @@ def pool_full(case: Case) -> Reason:
         began = of_slots(offers.held, "0 - MY.EnteredCurrentState") if offers.held.size < 2000 else None
         if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
             yield f"The oldest claim there dates from {date(-oldest)}"
-        backlog = case.model.backlogs.get(key_of(case.request))
-        ahead = (
-            sum(each.job.count for each in backlog.requests if each.order < case.request.order)
-            if backlog
-            else 0
-        )
-        if ahead + case.place:
-            yield f"{person(case.job.submitter)} has {plural(ahead + case.place, 'older job')} waiting too"
+        if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
+            yield f"{person(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
         if case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
 

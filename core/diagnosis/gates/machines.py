@@ -15,7 +15,7 @@ from poolwatch.core.diagnosis.phrases import (
     traced,
     verb,
 )
-from poolwatch.core.diagnosis.refusals import PASSING, Refusals, reads_the_job
+from poolwatch.core.diagnosis.refusals import Refusals, passing_reasons, reads_the_job
 from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -163,6 +163,8 @@ def _suiting(case: Case, rows: int) -> str:
 def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
     for leaf in leaves[:5]:
         yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
+    if passing := dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf)):
+        yield f"That depends on {listed(passing)}, and so can change with nobody acting"
 
 
 @GATE.cause("machine-unavailable")
@@ -229,12 +231,6 @@ def unavailable(case: Case) -> Reason | None:
             f"on {listed(offers.machines(rows))}"
         )
         yield from _traces(case, leaves)
-        if passing := [name for leaf in leaves for name in leaf.slot_attributes if PASSING.fullmatch(name)]:
-            facts = (
-                case.slot_clause(case.offers.slots[bits.first(rows)].own.spelling(name), rows).facts()
-                for name in dict.fromkeys(passing)
-            )
-            yield f"That will change by itself: {'; '.join(facts)}"
 
     outlook = _outlook(case, rows)
     fixes = [Fix(f"Mend or reopen {listed(offers.machines(rows))}", "machine owner")]

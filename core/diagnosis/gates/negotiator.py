@@ -1,7 +1,8 @@
 """Reaching the negotiator: whether it runs, hears of the job, and gets to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
@@ -12,7 +13,6 @@ from poolwatch.core.matching.reach import NO_JOB, Side
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
-from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.text import duration, number
 
@@ -137,21 +137,18 @@ def _another_schedd_failed(case: Case) -> bool:
     return several and bool(last) and any(time >= last[0] for time in times)
 
 
-def _ignores(case: Case, kind: str, whom: str, clause: Clause) -> Reason:
+def _ignores(case: Case, kind: str, whom: str, clause: Clause, edits: Iterable[Fix] = ()) -> Reason:
     knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
     return Reason(
         Outlook.BLOCKED,
         f"The negotiator ignores {whom}: {knob} needs {quoted(blamed(clause))}.",
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
-            Fix("Run the other negotiator that is meant to serve it", "admin"),
+            *edits,
+            Fix("If another negotiator is meant to serve it, see that it runs and does", "admin"),
             set_negotiator(case.policy, "Lift the constraint", {knob: "true"}),
         ],
     )
-
-
-def _on_ad(case: Case, ad: Ad, kind: str) -> Clause:
-    return Clause.of(Table.of([ad], case.snapshot.now), case.policy.constraint(kind), Side.SLOT, NO_JOB, 1)
 
 
 @GATE.cause("negotiator-constraint")
@@ -166,14 +163,19 @@ def ignores_submitter(case: Case) -> Reason | None:
         return Reason(
             Outlook.BLOCKED, summary, fixes=lambda: [Fix("Remove what sets SkipMatchmaking", "admin")]
         )
-    return _ignores(case, "SUBMITTER", person(backlog.name), _on_ad(case, backlog.ad, "SUBMITTER"))
+    table = Table.of([backlog.ad], case.snapshot.now)
+    clause = Clause.of(table, case.policy.constraint("SUBMITTER"), Side.SLOT, NO_JOB, 1)
+    return _ignores(case, "SUBMITTER", person(backlog.name), clause)
 
 
 @GATE.cause("negotiator-constraint")
 def ignores_job(case: Case) -> Reason | None:
     if admitted(case.request, case.policy):
         return None
-    return _ignores(case, "JOB", "this job", _on_ad(case, case.request.profile.ad, "JOB"))
+    clause = Clause.of(
+        Table.of([{}], case.snapshot.now), case.policy.constraint("JOB"), Side.JOB, case.subject, 1
+    )
+    return _ignores(case, "JOB", "this job", clause, list(job_edits.set_values(case, clause.culprits())))
 
 
 @GATE.cause("negotiator-constraint")

@@ -120,11 +120,13 @@ def switched_off(case: Case) -> Reason | None:
     contest = Contest.of(case)
     if case.policy.preempts or not contest.evictable:
         return None
+    by = "The machines' RANK" if contest.claims & contest.rights.ranks_higher else "The policy"
+    knob = case.policy.knobs.set_as("NEGOTIATOR_CONSIDER_PREEMPTION")
     return Reason(
         Outlook.WAITING,
-        f"The policy would evict {holders(case.offers, contest.evictable)}, "
+        f"{by} would evict {holders(case.offers, contest.evictable)}, "
         "but NEGOTIATOR_CONSIDER_PREEMPTION is false.",
-        lambda: [f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
+        lambda: [f"{knob} = false", f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
         lambda: [
             set_negotiator(
                 case.policy,

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.phrases import idle_claims
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.allocation import room_under
@@ -114,6 +115,9 @@ def _evidence(case: Case) -> Iterator[str]:
     yield (
         f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
     )
+    tree, claims = case.policy.tree, case.offers.by_holder.items()
+    within = (rows for name, rows in claims if position.binding in tree.group_of(str(name)).path)
+    yield from idle_claims(case.offers, sum(within))
 
 
 def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
@@ -142,6 +146,7 @@ def _more_quota(case: Case, group: Group) -> list[Fix]:
         if group.configured and not group.static and quota > 0:
             fraction = min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000)
             options.append(set_negotiator(case.policy, text, {group.quota_knob: str(fraction)}))
+            text += ", as a fixed number in place of its fraction"
         options.append(set_negotiator(case.policy, text, {f"GROUP_QUOTA_{group.name}": str(needed)}))
     return options
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.case import UNSUBMITTED, Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.cycles import cycles_since, pulse, rejection
 from poolwatch.core.diagnosis.mismatch import Terms
@@ -172,6 +172,16 @@ def _failing_once_carved(case: Case, start: Start) -> list[Clause]:
     return most_common(Clause.of(carved, "MY.Start", Side.SLOT, case.subject, row).culprits())
 
 
+def _larger_requests(case: Case, leaves: list[Clause]) -> Iterator[Fix]:
+    """Up to the number that a leaf compares the slot's size with, or just past it."""
+    for leaf in leaves:
+        bounds = [value for part in leaf.node.parts if isinstance(value := leaf.part(part).example(), int)]
+        for name, need in case.request.profile.needs.items():
+            if name.lower() in leaf.slot_attributes and max(bounds, default=0) >= need:
+                for more in (max(bounds), max(bounds) + 1):
+                    yield edit_job(case, f"Ask for {amount(name, more)}", {f"Request{name}": str(more)})
+
+
 @CLAIM.cause("claim-refused")
 def carved_slot_refuses(case: Case) -> Reason | None:
     if not case.start or not (leaves := _failing_once_carved(case, case.start)):
@@ -179,9 +189,10 @@ def carved_slot_refuses(case: Case) -> Reason | None:
     row = case.start.match.row
     starts = case.offers.now.column("start")
 
-    def fixes() -> Iterator[Fix]:
+    def fixes() -> Iterator[Fix | list[Fix]]:
+        yield list(_larger_requests(case, leaves))
         exempt, policy = "DynamicSlot =?= true", starts[row] or "true"
-        text = "Test START only before a slot is carved"
+        text = "Skip all of START on dynamic slots, as their partitionable slot has tested it"
         lines, edits = f"START = {exempt} || ($(START))", {"Start": f"{exempt} || ({policy})"}
         yield set_startds(case, text, starts.equal_to(policy), lines, edits)
 
@@ -250,7 +261,11 @@ def next_cycle(case: Case) -> Reason | None:
             "Unless something has just changed, SchedLog or NegotiatorLog will say why."
         )
         return Reason(Outlook.UNKNOWN, summary, evidence)
-    opening = "There is room for it now" if passed or case.origin else "No cycle has run since it became idle"
+    opening = (
+        "There is room for it now"
+        if passed or case.origin or case.id == UNSUBMITTED
+        else "No cycle has run since it became idle"
+    )
     return Reason(Outlook.STARTING, f"{opening}. {when} {action}.", evidence)
 
 

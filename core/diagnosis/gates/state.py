@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import hold_codes
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.phrases import quoted
+from poolwatch.core.diagnosis.releases import releases
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.access import ACTIVE
@@ -12,11 +14,12 @@ from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.pool.jobs import JobSet, Status
-from poolwatch.core.text import date, duration, listed, number, plural, shortened
+from poolwatch.core.text import date, duration, listed, number, plural
 
 GATE = Gate("Job")
 
 _BY_REQUEST = (1, 15)
+_FUTILE_RELEASES = 5
 _SPOOLING = 16
 _SLOW_SPOOLING = 3600
 
@@ -43,25 +46,38 @@ def held(case: Case) -> Reason | None:
     if case.job.status is not Status.HELD or code == _SPOOLING:
         return None
     reason, meaning = case.ad.text("HoldReason", "no reason was given"), hold_codes.explain(code)
+    policies, times = releases(case), case.ad.integer("NumHolds")
 
     def evidence() -> Iterator[str]:
         yield f"HoldReason: {reason}"
         subcode = case.ad.integer("HoldReasonSubCode")
         yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
-        times = case.ad.integer("NumHolds")
         yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
+        for each in policies:
+            prospect = "never comes true for it" if each.after is None else "releases it"
+            yield f"{each.name} = {quoted(each.policy, 200)} {prospect if each.known else 'may release it'}"
 
     def fixes() -> Iterator[Fix]:
         # What held it cannot be replayed, so a release is verified only where a person did the holding.
         changes = (ReleaseJob(case.key),) if code in _BY_REQUEST else ()
         yield Fix(meaning.mend, "user", schedd_command(case, "condor_release", target(case)), changes=changes)
 
-    return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
+    due = min(((each.after, each.name) for each in policies if each.after is not None), default=None)
+    if due is None:
+        return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
+    when = f"in {duration(due[0])}" if due[0] else "at its next check"
+    again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
+    summary = f"It is held{again}, and {due[1]} will release it {when}: {_both_ends(reason)}"
+    return Reason(blocked_if(again), summary, evidence, fixes)
 
 
 def _both_ends(reason: str) -> str:
     """The error that matters tends to come last."""
-    return reason if len(reason) <= 190 else shortened(reason, 70) + reason[-120:]
+    return (
+        reason
+        if len(reason) <= 190
+        else f"{reason[:70].rpartition(' ')[0]} … {reason[-120:].partition(' ')[2]}"
+    )
 
 
 @GATE.cause("dag-waiting")
