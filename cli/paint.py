@@ -1,13 +1,12 @@
 """Colours and bars for text output, in the terminal's own sixteen colours."""
 
-import math
 import os
 import sys
 from functools import cache, lru_cache
 
 import click
 
-from poolwatch.core.listings.page import BAR_WIDTH, Tone
+from poolwatch.core.listings.page import BAR_WIDTH, Tone, filled
 from poolwatch.core.report import Bar
 
 _COLOURS = {
@@ -34,10 +33,9 @@ def _styled(text: str, tone: Tone, bold: bool) -> str:
 
 
 def bar_text(bar: Bar | None) -> str:
-    """Full only at the limit, empty only at nothing, and ending in a plus past the limit."""
+    """It ends in a plus past the limit."""
     if bar is None:
         return " " * BAR_WIDTH
     if bar.value > bar.limit:
         return "█" * (BAR_WIDTH - 1) + "+"
-    filled = max(1, int(BAR_WIDTH * (bar.value / bar.limit))) if 0 < bar.value < math.inf else 0
-    return ("█" * filled).ljust(BAR_WIDTH, "░")
+    return ("█" * filled(bar, BAR_WIDTH)).ljust(BAR_WIDTH, "░")

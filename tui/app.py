@@ -19,6 +19,8 @@ class Console(App[None], inherit_bindings=False):
     CSS_PATH = str(files("poolwatch.themes") / "console.tcss")
     # Textual's own palette can write a screenshot to a file, which read-only mode must not offer.
     ENABLE_COMMAND_PALETTE = False
+    # Starting a selection on a widget that is being removed crashes Textual. Shift selects in the terminal.
+    ALLOW_SELECT = False
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+c", "quit", "Quit at once")]
 

@@ -39,7 +39,10 @@ async def console_for(options: Options) -> AsyncIterator["Console"]:
         from poolwatch.tui.session import Session
 
         await engine.opened()
-        yield Console(Session(options, engine))
+        app = Console(Session(options, engine))
+        yield app
+        # They were cancelled as the app closed, and may still be ending their processes.
+        await asyncio.gather(*(worker.wait() for worker in app.workers), return_exceptions=True)
     finally:
         await engine.stop()
 

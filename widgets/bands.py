@@ -17,7 +17,6 @@ _SQUEEZES = [*((gap, " ", 99) for gap in (3, 2, 1)), *((1, "", letters) for lett
 class Band(Widget):
     """Text at the left and at the right. It repaints only when they change."""
 
-    ALLOW_SELECT = False
     _left = _right = Content()
 
     def show(self, left: Content, right: Content) -> None:
@@ -54,7 +53,6 @@ class Crumbs(Band):
 class Hints(Widget):
     """The keys that matter here, as many as fit. The last, which leads to all the others, always stays."""
 
-    ALLOW_SELECT = False
     _hints: Sequence[tuple[str, str]] = ()
 
     def show(self, hints: Sequence[tuple[str, str]]) -> None:
@@ -72,8 +70,6 @@ class Hints(Widget):
 
 class Tabs(Widget):
     """A row of titles with one of them current, numbered if digits select them."""
-
-    ALLOW_SELECT = False
 
     class Clicked(Message):
         def __init__(self, index: int) -> None:

@@ -21,7 +21,6 @@ GUTTER = 2
 class CursorView(ScrollView, can_focus=True, inherit_bindings=False):
     """A list of items, each one or more lines high."""
 
-    ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         key("down,j", "step(1)", "next row"),
         key("up,k", "step(-1)", "previous row"),

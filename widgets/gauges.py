@@ -35,7 +35,6 @@ class Count(Struct, frozen=True):
 
 
 class Gauges(Widget):
-    ALLOW_SELECT = False
     _shown: tuple[Sequence[Gauge], Sequence[Count]] = ((), ())
 
     def show(self, gauges: Sequence[Gauge], counts: Sequence[Count]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from poolwatch.core.listings.page import filled
 from poolwatch.core.report import Bar
 from poolwatch.core.text import printable
 from poolwatch.themes import tones
@@ -36,12 +37,11 @@ def spread(left: Content, right: Content, width: int) -> Content:
 
 
 def bar(amount: Bar, width: int, style: str) -> Content:
-    """Full only at the limit, empty only at nothing, and tipped with an arrow past the limit."""
+    """It is tipped with an arrow past the limit."""
     if amount.value > amount.limit:
         return ink("━" * (width - 1) + "▶", style)
-    share = amount.value / amount.limit if 0 < amount.value < float("inf") and amount.limit > 0 else 0
-    filled = max(1, int(width * share)) if share else 0
-    return ink("━" * filled, style) + ink("─" * (width - filled), tones.FAINT)
+    cells = filled(amount, width)
+    return ink("━" * cells, style) + ink("─" * (width - cells), tones.FAINT)
 
 
 def sparkline(values: Sequence[float], width: int, style: str) -> Content:

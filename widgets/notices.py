@@ -18,7 +18,6 @@ _MOST_NOTES = 3
 class Headline(Widget):
     """A word on a block of colour, and a sentence beside it."""
 
-    ALLOW_SELECT = False
     _words = ("", Tone.PLAIN, "")
 
     def show(self, word: str, tone: Tone, sentence: str) -> None:

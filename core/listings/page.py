@@ -124,6 +124,11 @@ class Page(Struct, frozen=True):
     read_at: float | None = None
 
 
+def filled(bar: Bar, width: int) -> int:
+    """The cells of a bar to fill: all only at the limit, and none only at nothing."""
+    return max(1, int(width * min(1, bar.value / bar.limit))) if bar.value > 0 and bar.limit > 0 else 0
+
+
 def fit(headings: Sequence[Heading], room: int) -> dict[int, int]:
     """Choose the columns that fit in `room` cells: the index of each, in order, and its width."""
     widths = {index: heading.least for index, heading in enumerate(headings)}

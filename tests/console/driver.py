@@ -21,7 +21,8 @@ P = ParamSpec("P")
 
 DEMO = Options(demo=True, read_only=True)
 SMALL, WIDE = (80, 24), (160, 40)
-PATIENCE = 45
+PATIENCE = 90
+"""Seconds. A call to a stopped collector takes 60 to fail."""
 
 
 def synchronous(test: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
