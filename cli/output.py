@@ -35,7 +35,12 @@ def show_listing(listing: Listing[Any], as_json: bool, draw: Drawing | None = No
 
 def show_json(value: object) -> None:
     """Print Structs, dataclasses or plain data. All ASCII, so exact and yet harmless to a terminal."""
-    _write(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None) + "\n")
+    plain, indent = msgspec.to_builtins(value), 2 if sys.stdout.isatty() else None
+    try:
+        text = json.dumps(plain, indent=indent, allow_nan=False)
+    except ValueError:  # JSON has no infinity and no NaN, so they become null.
+        text = json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=indent)
+    _write(text + "\n")
 
 
 def show_lines(lines: Iterable[str]) -> None:
