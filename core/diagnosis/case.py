@@ -111,6 +111,9 @@ class Case:
             return self.model.supply.weight_of_cores(row, self.request.profile.needs["Cpus"])
         return self.model.supply.empty_weights[row]
 
+    def fit_if_asking(self, resource: str, request: int) -> Fit:
+        return self.offers.fit(self.subject.with_values({f"request{resource.lower()}": str(request)}))
+
     def slot_clause(self, text: str, among: int) -> Clause:
         """An expression of the slots, as they would be when empty."""
         return Clause.of(self.offers.empty, text, Side.SLOT, self.subject, among)

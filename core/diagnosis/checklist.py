@@ -7,7 +7,7 @@ from poolwatch.core.diagnosis.breakdowns import dedicated, fair_share, matching,
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Obstacle
 from poolwatch.core.diagnosis.examination import runs_locally
-from poolwatch.core.diagnosis.gates import limits, machines, negotiator, schedd
+from poolwatch.core.diagnosis.gates import limits, local, machines, negotiator, schedd
 from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.negotiation.requests import needs_a_slot
 from poolwatch.core.pool.jobs import Universe
@@ -34,10 +34,10 @@ _TO_THE_SLOTS = (
     _SCHEDD,
     _Item("Negotiator", negotiator.describe, negotiator.unchecked),
     _Item("Matching", matching.funnel, machines.unchecked, matching.lines),
+    _Item("Limits", limits.describe, _policy_unknown),
 )
 _SERIAL = (
     *_TO_THE_SLOTS,
-    _Item("Limits", limits.describe, _policy_unknown),
     _Item("Quota", quota.headline, _policy_unknown, quota.lines, quota.bar),
     _Item("Fair share", fair_share.headline, _policy_unknown, fair_share.lines),
     _Item("Preemption", preemption.headline, _policy_unknown, preemption.lines, cleared=Mark.NONE),
@@ -51,7 +51,7 @@ def of(case: Case, obstacles: list[Obstacle]) -> tuple[list[Line], list[Section]
     if needs_a_slot(case.job) and not case.problem:
         items = _PARALLEL if case.job.universe == Universe.PARALLEL else _SERIAL
     elif runs_locally(case) and obstacles:
-        items = (_SCHEDD,)
+        items = (_SCHEDD._replace(describe=local.describe),)
     lines, sections = [], []
     for item in items:
         if text := item.describe(case):

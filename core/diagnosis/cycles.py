@@ -12,10 +12,9 @@ from poolwatch.core.text import duration
 
 _REMEMBERED = 3
 _AD_UPDATES = 300
+_TIME_TO_ADVERTISE = 10
 _MEANINGS = {
-    "PREEMPTION_REQUIREMENTS": (
-        "only that some matching slot is claimed by someone else, which is true of any busy pool"
-    ),
+    "PREEMPTION_REQUIREMENTS": ("only that some matching slot is claimed by someone else"),
     "submitter limit": "that a matching slot cost more than was left of its share or of its group's limit",
     "concurrency limit": "that this limit was full, whether or not a slot would have matched",
     "no match found": "only that no slot was offered",
@@ -54,6 +53,16 @@ def pulse(snapshot: Snapshot, negotiator: Negotiator) -> Pulse:
 def cycles_since(case: Case, moment: float) -> int:
     """How many of the last three began after a moment, with a second to spare for the schedd's update."""
     return sum(start > moment + 1 for start in pulse(case.snapshot, case.model.negotiator).starts)
+
+
+def recent_matches(case: Case) -> bool:
+    ad = case.model.negotiator.ad
+    return any(ad.number(f"LastNegotiationCycleMatches{age}") for age in range(_REMEMBERED))
+
+
+def nothing_matched_since_idle(case: Case) -> bool:
+    """The last three cycles all knew of the job, and matched none at all."""
+    return not recent_matches(case) and cycles_since(case, case.since + _TIME_TO_ADVERTISE) >= _REMEMBERED
 
 
 def named_in_last_cycle(case: Case, figure: str, name: str) -> bool:

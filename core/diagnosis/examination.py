@@ -59,6 +59,7 @@ def obstacles(case: Case) -> list[Obstacle]:
             machines.ABSENCE,
             requirements.GATE,
             parallel.GATE,
+            limits.PARALLEL,
             starting.RUNNING,
         ]
         return _meet(case, gates) or _meet(case, [parallel.NEXT_CYCLE])

@@ -53,9 +53,8 @@ def find_all(snapshot: Snapshot, text: str) -> list[Found]:
 def find(snapshot: Snapshot, text: str) -> Found:
     first, *others = found = find_all(snapshot, text)
     if others:
-        raise PoolwatchError(
-            f"several schedds have a job {text.strip()}: write {listed((each.key for each in found), 6)}"
-        )
+        keys = listed((each.key for each in found), 6)
+        raise PoolwatchError(f"several schedds have a job {text.strip()}: write one of {keys}")
     return first
 
 

@@ -1,11 +1,13 @@
 """Edits to a job that would let more slots have it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.mismatch import Term, Terms
-from poolwatch.core.diagnosis.phrases import amounts_of, machines, quoted
+from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching.reach import Side
@@ -56,6 +58,18 @@ def _shrunk(case: Case, table: Table, rows: int) -> tuple[dict[str, int], int]:
     return smaller, rows
 
 
+def shrink_until(case: Case, fits: Callable[[str, int], object]) -> Iterator[Fix]:
+    """For each resource alone, the largest smaller request that fits."""
+    for name, asked in case.request.profile.needs.items():
+        smaller = range(1, int(asked))
+        if most := bisect_left(smaller, True, key=partial(_fails, fits, name)):
+            yield edit_job(case, f"Ask for {amount(name, most)} or less", {f"Request{name}": str(most)})
+
+
+def _fails(fits: Callable[[str, int], object], name: str, request: int) -> bool:
+    return not fits(name, request)
+
+
 def _two_digits(value: float) -> int:
     unit: int = 10 ** max(0, int(math.log10(max(1, value))) - 1)
     return max(1, int(value // unit) * unit)
@@ -65,7 +79,8 @@ def drop(case: Case, dropped: Iterable[Term], why: str = "") -> Iterator[Fix]:
     terms = Terms.of(case)
     if sources := [*dict.fromkeys(term.source for term in dropped if term.source)]:
         rows = terms.passing_without(term for term in terms.all if term.source in sources)
-        text = f"Drop {listed(quoted(source, 60) for source in sources)}{why}: {machines(case.offers, rows)}"
+        text = f"Drop {listed(quoted(source, 60) for source in sources)}{why}"
+        text += f": {machines(case.offers, rows)}" if rows else ""
         yield edit_job(case, text, {"Requirements": terms.rewritten(dict.fromkeys(sources, ""))})
 
 

@@ -29,7 +29,7 @@ def amount(resource: str, value: float) -> str:
             return f"{size(value / 1024)} of disk"
         case "gpus":
             return plural(value, "GPU")
-    return f"{number(value)} {resource}"
+    return plural(value, resource.removesuffix("s"), resource)
 
 
 def bare_amount(resource: str, value: float) -> str:
@@ -79,6 +79,12 @@ def path_to(leaf: Clause, width: int = 160) -> str:
         "START" if name.lower() == "start" else name for name in leaf.via if name.lower() != "requirements"
     )
     return " › ".join([*names, quoted(leaf, width)])
+
+
+def policy_of(leaf: Clause) -> str:
+    """The part of a slot's Requirements that a leaf is in: as a rule, START."""
+    part = next((name for name in leaf.via if name.lower() != "requirements"), "Start")
+    return "START" if part.lower() == "start" else part
 
 
 def traced(leaf: Clause) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.examination import obstacles
+from poolwatch.core.diagnosis.examination import obstacles, unchecked
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.negotiation.changing import changed, edited
@@ -56,7 +56,7 @@ def _verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
         return replace(fix, effect=f"not replayed: {error}")
     if not left or left[0].reason.outlook is not Outlook.STARTING:
         return replace(fix, effect=f"{left[0].cause} would bind next" if left else "")
-    if not all_checked:
+    if not all_checked or any(unchecked(after)):
         return replace(fix, effect="starts, as far as could be checked")
     count = after.forecast.started(after.request) if after.job is case.job and after.start else 0
     return replace(

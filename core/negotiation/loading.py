@@ -9,7 +9,7 @@ from poolwatch.core.negotiation.bidders import backlogs
 from poolwatch.core.negotiation.definitions import Definitions
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model, Negotiator
-from poolwatch.core.negotiation.offers import Offers, resources_of
+from poolwatch.core.negotiation.offers import STANDARD_RESOURCES, Offers, resources_of
 from poolwatch.core.negotiation.policy import EXPRESSION_KNOBS, Policy, published_knobs
 from poolwatch.core.negotiation.requests import Profiles, Request, needs_a_slot
 from poolwatch.core.pool.ad import Ad
@@ -169,7 +169,8 @@ def _settle(
 ) -> tuple[_Wanted, Offers]:
     """Jobs name attributes of slots, which name attributes of jobs, until nothing new comes up."""
     resources = frozenset(map(str.lower, resources_of(_whole_slots(snapshot))))
-    totals = {f"totalslot{name}" for name in resources}
+    custom = resources.difference(map(str.lower, STANDARD_RESOURCES))
+    totals = {f"totalslot{name}" for name in resources} | {f"offline{name}" for name in custom}
     wanted |= _Wanted(frozenset(f"request{name}" for name in resources), resources | totals)
     of_claims = _claim_attributes(policies, resources, tried)
     while True:

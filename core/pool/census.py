@@ -29,7 +29,7 @@ _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUs
     ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy
     RouteName ScheddInterval HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit
     JobMaterializeMaxIdle JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId
-    JobMaterializeDate PeriodicRelease JobRunCount""")
+    JobMaterializeDate PeriodicRelease PeriodicRemove JobRunCount""")
 
 MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
 _SAMPLE = _MARKS | _OWN | _MATCHING | _DESCRIPTION

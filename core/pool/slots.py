@@ -22,7 +22,7 @@ _MACHINE = names("""Machine MyAddress CondorVersion PartitionableSlot SlotID Slo
     Offline Absent LastHeardFrom Draining DrainReason ExpectedMachineGracefulDrainingCompletion
     SlotBrokenReason JobUniverse
     DedicatedScheduler ParallelSchedulingGroup RemoteScheddName RemoteOwner WantMatching OfflineUniverses
-    ConsumptionPolicy ConsumptionCpus ConsumptionMemory ConsumptionDisk ConsumptionGPUs
+    ConsumptionCpus ConsumptionMemory ConsumptionDisk ConsumptionGPUs
     PslotRollupInformation MappingMethod Catalogs CatalogID CatalogSize RequestedCatalogs
     RequestedCatalogIDs""")
 CLAIM_ATTRIBUTES = frozenset(map(str.lower, _CLAIM))

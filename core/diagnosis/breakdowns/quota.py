@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.gates.quota import GATE, Position
+from poolwatch.core.diagnosis.gates.quota import GATE, Position, pool_size
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.report import Bar, Line, Link, Mark
 from poolwatch.core.text import number
@@ -28,9 +28,9 @@ def bar(case: Case) -> Bar:
     return Bar(standing.usage, standing.quota)
 
 
-def _configured(group: Group) -> str:
+def _configured(case: Case, group: Group) -> str:
     if group.parent is None:
-        return "the whole pool"
+        return pool_size(case) or "the whole pool"
     quota = "is not set" if group.configured is None else f"= {number(group.configured)}"
     surplus = "accepts surplus" if group.accepts_surplus else "accepts no surplus"
     return f"{group.quota_knob} {quota}; {surplus}" + ("; autoregroup" if group.autoregroup else "")
@@ -46,7 +46,7 @@ def lines(case: Case) -> Iterator[Line]:
         )
         link = Link("groups", (group.name,))
         yield Line(text, group.name, Mark.of(not binding), bar=Bar(standing.usage, standing.quota), link=link)
-        yield Line(_configured(group), depth=1)
+        yield Line(_configured(case, group), depth=1)
         figures = {"demand": standing.demand, "allocation": standing.allocation, "surplus": standing.surplus}
         limit = "" if standing.limit is None else f", limit {number(standing.limit)}"
         yield Line(", ".join(f"{name} {number(value)}" for name, value in figures.items()) + limit, depth=1)

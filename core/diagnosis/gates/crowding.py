@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, compress
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis import gpus, job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
@@ -12,21 +14,29 @@ from poolwatch.core.diagnosis.phrases import (
     bare_amount,
     holders,
     idle_claims,
+    machines,
+    most_common,
     person,
+    policy_of,
+    quoted,
     sentence,
     the_machines,
+    traced,
     verb,
 )
 from poolwatch.core.diagnosis.remedies import pool_command, slot_names
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
+from poolwatch.core.matching.evaluation import holds
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
 from poolwatch.core.text import date, listed, plural
 
 GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
-FULL = Gate("Matching", applies=GATE.applies)
+FULL = Gate("Matching", applies=lambda case: GATE.applies(case) and not _roomy(case))
 """Reported after fair share and preemption, which say more about a full pool."""
 
 
@@ -62,6 +72,56 @@ def right_gpus_busy(case: Case) -> Reason | None:
         terms.passing_without(term for term in terms.all if term.fault is Fault.GPU) & case.offers.unclaimed
     )
     return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
+
+
+def _roomy(case: Case) -> int:
+    """The slots that have all the resources free, and would match only if they were emptier."""
+    offers, terms = case.offers, Terms.of(case, case.offers.now)
+    rows = case.usable & offers.partitionable & case.model.open_to(case.job.schedd)
+    rows &= ~offers.now.column("requirements").equal_to("false")
+    rows = rows and rows & holds(offers.now, "MY.WithinResourceLimits ?: true", Side.SLOT, case.subject)
+    return rows and rows & terms.passing_without(
+        t for t in terms.all if t.fault not in (Fault.SIZE, Fault.GPU)
+    )
+
+
+def _only_when_emptier(case: Case, side: Side, text: str) -> Reason | None:
+    if not (rows := _roomy(case)):
+        return None
+    clause = Clause.of(case.offers.now, text, side, case.subject, rows)
+    if not clause.failing:
+        return None
+    leaves = most_common(clause.culprits())
+    leaves.sort(key=lambda leaf: not replace(leaf, table=case.offers.empty).passing)
+    named = leaves[0]
+    whose = "its own Requirements" if side is Side.JOB else policy_of(named)
+
+    def evidence() -> Iterator[str]:
+        for leaf in leaves[:4]:
+            yield traced(leaf)
+            yield from (traced(part) for name in leaf.names() for part in name.parts()[:1])
+        yield from _held_by(case)
+
+    return Reason(
+        Outlook.WAITING,
+        f"There is room on {machines(case.offers, clause.failing)}, "
+        f"but it fails {whose} until some job there ends: "
+        f"that needs {quoted(named)}, and {named.facts(3)}.",
+        evidence,
+        lambda: job_edits.shrink_until(
+            case, lambda name, request: case.fit_if_asking(name, request).now & rows
+        ),
+    )
+
+
+@GATE.cause("start-rejects-job")
+def start_rejects_for_now(case: Case) -> Reason | None:
+    return _only_when_emptier(case, Side.SLOT, "MY.Requirements")
+
+
+@GATE.cause("requirement-unmet")
+def unmet_for_now(case: Case) -> Reason | None:
+    return _only_when_emptier(case, Side.JOB, Terms.of(case).text)
 
 
 @GATE.cause("fragmentation")

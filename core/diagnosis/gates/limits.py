@@ -1,19 +1,22 @@
 """Caps that stand apart from the group tree: concurrency limits, and a submitter's ceiling."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import holders, machines, person
+from poolwatch.core.diagnosis.gates.parallel import view
+from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, person
 from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
+from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation import limits
 from poolwatch.core.negotiation.choice import draws_at, draws_of, within_limits
 from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.text import listed, number
+from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Limits", applies=lambda case: case.start is None)
+PARALLEL = Gate("Limits", applies=lambda case: "concurrencylimits" in case.ad and case.policy.known)
 
 
 def _draws(case: Case) -> limits.Draws:
@@ -68,15 +71,36 @@ def concurrency(case: Case) -> Reason | None:
         ):
             yield f"Held by {holders(offers, claims)}"
 
-    raised = {
-        f"{each.upper()}_LIMIT": str(math.ceil(market.limits_in_use.get(each, 0) + n)) for each, n in full
-    }
     return Reason(
-        blocked_if(wanted > cap),
-        summary,
-        evidence,
-        lambda: [set_negotiator(case.policy, "Raise the limit", raised)],
+        blocked_if(wanted > cap), summary, evidence, lambda: [_raise_limits(case, full, market.limits_in_use)]
     )
+
+
+@PARALLEL.cause("concurrency-limit")
+def concurrency_of_nodes(case: Case) -> Reason | None:
+    """Each node draws on the limit, and so does each claim that waits for the rest."""
+    seen, knobs, in_use = view(case), case.policy.knobs, case.model.supply.limits_in_use
+    missing = seen.needed - seen.waiting_claims.bit_count()
+    wanted = tuple((name, each * missing) for name, each in _draws(case))
+    if missing <= 0 or not (full := limits.exceeded(wanted, in_use, knobs)):
+        return None
+    name, more = full[0]
+    whole, cap = more / missing * seen.needed, limits.cap(name, knobs)
+    return Reason(
+        blocked_if(whole > cap),
+        f"Its {plural(seen.needed, 'node')} take {number(whole)} of the concurrency limit {name}, and "
+        f"{limits.knob_for(name, knobs)} allows {number(cap)}, with {number(in_use.get(name, 0))} in use.",
+        lambda: [
+            f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}",
+            *idle_claims(case.offers, seen.waiting_claims),
+        ],
+        lambda: [_raise_limits(case, full, in_use)],
+    )
+
+
+def _raise_limits(case: Case, wanted: limits.Draws, in_use: Mapping[str, float]) -> Fix:
+    raised = {f"{name.upper()}_LIMIT": str(math.ceil(in_use.get(name, 0) + more)) for name, more in wanted}
+    return set_negotiator(case.policy, "Raise the limit", raised)
 
 
 @GATE.cause("submitter-ceiling")

@@ -11,35 +11,46 @@ from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import names_in, reachable
-from poolwatch.core.pool.jobs import Universe
-from poolwatch.core.text import number, plural
+from poolwatch.core.pool.jobs import Status, Universe
+from poolwatch.core.pool.query import names
+from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Schedd")
 START = Gate("Start")
 
 # The schedd adds these to its ad for this test alone, so a clause on them cannot be checked from outside.
-_UNPUBLISHED = frozenset(
-    {
-        "arch",
-        "opsys",
-        "opsysver",
-        "opsysandver",
-        "opsysmajorver",
-        "memory",
-        "disk",
-        "cpus",
-        "hascontainer",
-        "hassif",
-    }
-)
+_UNPUBLISHED = names("arch opsys opsysver opsysandver opsysmajorver memory disk cpus hascontainer hassif")
 
 
 def _running(case: Case, universe: int, user: str | None = None) -> int:
     jobs = (job for job in case.point.active if job.universe == universe)
     return sum(job.count for job in jobs if user in (None, job.ad.text("User")))
+
+
+def describe(case: Case) -> str:
+    kind = Universe(case.job.universe).name.lower()
+    return f"{case.point.name} runs {plural(_running(case, case.job.universe), f'{kind} universe job')}"
+
+
+def _deadlock(case: Case, user: str | None = None) -> str:
+    """If all that count against a limit are DAGs with a node that waits for that limit, none can end."""
+    jobs = [
+        job
+        for job in case.point.queue.sets
+        if job.universe == case.job.universe and user in (None, job.ad.text("User"))
+    ]
+    parents = {job.ad.integer("DAGManJobId") for job in jobs if job.status is Status.IDLE}
+    running = [job for job in jobs if job.status in ACTIVE]
+    if not running or any(job.cluster not in parents for job in running):
+        return ""
+    return (
+        f" That is a deadlock: all that runs is DAGMan ({listed(job.id for job in running)}), "
+        "waiting for such jobs."
+    )
 
 
 def _against_schedd(case: Case, text: str, side: Side) -> Clause:
@@ -61,9 +72,8 @@ def universe_limit(case: Case) -> Reason | None:
         return None
     running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
     return Reason(
-        blocked_if(not running or counter.lower() not in clause.attributes),
-        f"{case.point.name} runs {plural(running, f'{kind.lower()} universe job')}, "
-        f"and {knob} allows no more.",
+        blocked_if(not running or counter.lower() not in clause.attributes or _deadlock(case)),
+        f"{describe(case)}, and {knob} allows no more.{_deadlock(case)}",
         lambda: [f"{knob} = {quoted(policy, 200)}", *(traced(leaf) for leaf in clause.culprits())],
         lambda: [set_schedd(case, "Allow more at a time", {knob: f"{counter} < {running + case.job.count}"})],
     )
@@ -78,9 +88,11 @@ def owner_limit(case: Case) -> Reason | None:
     )
     if case.job.universe != Universe.SCHEDULER or running < most:
         return None
+    stuck = _deadlock(case, case.ad.text("User"))
     return Reason(
-        blocked_if(most <= 0),
-        f"{case.ad.text('Owner')} runs {plural(running, 'scheduler universe job')}, all that {knob} allows.",
+        blocked_if(most <= 0 or stuck),
+        f"{case.ad.text('Owner')} runs {plural(running, 'scheduler universe job')}, "
+        f"all that {knob} allows.{stuck}",
         lambda: [f"{knob} = {number(most)}"],
         lambda: [set_schedd(case, "Allow each owner more", {knob: str(running + case.job.count)})],
     )

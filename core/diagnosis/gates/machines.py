@@ -1,6 +1,6 @@
 """Matching, from the machines' side: there are none, or those that suit the job will not have it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis.mismatch import Terms, mistyped
 from poolwatch.core.diagnosis.phrases import (
     blamed,
     machines,
+    policy_of,
     quoted,
     sentence,
     the_machines,
@@ -20,7 +21,7 @@ from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_star
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.tracing import Clause, describe
-from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots, slots_where
+from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots
 from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.knobs import knobs
@@ -37,7 +38,7 @@ def unchecked(case: Case) -> Iterator[str]:
     if reading.error:
         yield f"the {'slots' if reading.absent else 'present slots'}: {reading.error}"
     yield from sorted(case.offers.problems)
-    if case.usable & slots_where(case.offers.now, "MY.ConsumptionPolicy"):
+    if case.usable & case.offers.now.column("consumptioncpus").where(bool):
         yield "consumption policies, which some of the slots have and the replay does not model"
 
 
@@ -174,6 +175,37 @@ def mostly_unavailable(case: Case) -> Reason | None:
     return unavailable(case) if closed > picky else None
 
 
+@GATE.cause("request-rounded-up")
+def consumes_too_much(case: Case) -> Reason | None:
+    rows = _refusing(case, every_job=False)
+    leaves = list(filter(_is_consumption, _refusals(case).leaves(rows))) if rows else []
+    if not leaves:
+        return None
+    rules = [
+        part
+        for name in leaves[0].names()
+        if name.node.name.startswith("consumption")
+        for part in name.parts()
+    ]
+
+    def fixes() -> Iterable[Fix]:
+        ever = job_edits.shrink_until(case, lambda name, request: case.fit_if_asking(name, request).empty)
+        now = job_edits.shrink_until(case, lambda name, request: case.fit_if_asking(name, request).now)
+        return dict.fromkeys([*ever, *now])
+
+    return Reason(
+        Outlook.BLOCKED,
+        f"The consumption policy of {machines(case.offers, leaves[0].among)} charges it more than there is, "
+        f"even when empty: {leaves[0].facts(2)}.",
+        lambda: map(traced, rules),
+        fixes,
+    )
+
+
+def _is_consumption(leaf: Clause) -> bool:
+    return any(name.startswith("consumption") for name in leaf.slot_attributes)
+
+
 @GATE.cause("type-mismatch")
 def start_mistyped(case: Case) -> Reason | None:
     rows = _refusing(case, every_job=False)
@@ -191,6 +223,8 @@ def start_rejects(case: Case) -> Reason | None:
     if not (rows := _refusing(case, every_job=False)):
         return None
     leaves = _refusals(case).leaves(rows)
+    if all(map(_is_consumption, leaves)):
+        return None
     leaves.sort(key=lambda leaf: not leaf.job_attributes)
 
     def fixes() -> Iterator[Fix]:
@@ -211,7 +245,7 @@ def start_rejects(case: Case) -> Reason | None:
         )
 
     named = blamed(case.slot_clause("MY.Requirements", rows))
-    summary = f"{_suiting(case, rows)} it: START needs {quoted(named)}, and {named.facts(3)}."
+    summary = f"{_suiting(case, rows)} it: {policy_of(named)} needs {quoted(named)}, and {named.facts(3)}."
     return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
 
 

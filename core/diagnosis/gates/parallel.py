@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.cycles import cycles_since
+from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -204,9 +204,14 @@ def busy(case: Case) -> Reason | None:
 def next_cycle(case: Case) -> Reason:
     seen = view(case)
     found = f"{plural(seen.needed, 'node')} that it needs"
-    if not case.origin and cycles_since(case, case.since + 60) >= 3 and not seen.waiting_claims:
+    held = seen.waiting_claims.bit_count()
+    ignored = not held and cycles_since(case, case.since + 60) >= 3
+    refused = held < seen.needed and rejection(case) and nothing_matched_since_idle(case)
+    if not case.origin and (ignored or refused):
         summary = (
-            f"The {found} can be had, yet the dedicated scheduler has claimed none. SchedLog will say why."
+            f"The {found} can be had, "
+            f"yet the dedicated scheduler has claimed {number(held) if held else 'none'}. "
+            "Unless something has just changed, SchedLog or NegotiatorLog will say why."
         )
         return Reason(Outlook.UNKNOWN, summary)
     return Reason(

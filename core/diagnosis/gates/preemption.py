@@ -154,6 +154,14 @@ def rank_protects(case: Case) -> Reason | None:
     )
 
 
+def _no_slot_has(name: Clause) -> bool:
+    key = name.node.name
+    ours = (
+        name.node.scope != "target" and key not in name.job.ad and not key.startswith(("remote", "submitt"))
+    )
+    return ours and key != "currenttime" and name.table.column(key).missing
+
+
 @GATE.cause("preemption-policy-false")
 def policy_false(case: Case) -> Reason | None:
     contest, policy = Contest.of(case), case.policy
@@ -169,6 +177,11 @@ def policy_false(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         yield f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 400)}"
         yield from (f"On {number(leaf.among.bit_count())} claims, {traced(leaf)}" for leaf in leaves[:4])
+        for name in [name for leaf in leaves for name in leaf.names() if _no_slot_has(name)][:1]:
+            yield (
+                f"No slot has {name.node.spelling}. "
+                "A running job's attribute reaches its slot only by STARTD_JOB_ATTRS"
+            )
         if oversubscribed:
             yield (
                 f"The quotas add up to {number(quotas)} on a pool of {number(size)}. "
@@ -183,11 +196,13 @@ def policy_false(case: Case) -> Reason | None:
                 case.policy, "Scale the quotas down to the pool", _with_joining(case, settings)
             )
         whole = contest.policy
-        kept = [f"({node.text})" for node in clauses(whole.node.text) if whole.part(node).passing]
+        terms = [whole.part(node) for node in clauses(whole.node.text)]
+        kept = [f"({term.node.text})" for term in terms if term.passing]
+        dropped = listed(quoted(term) for term in terms if not term.passing)
         if kept:  # A policy with no terms left would have jobs evict each other for ever.
             settings = {"PREEMPTION_REQUIREMENTS": " && ".join(kept)}
             yield set_negotiator(
-                case.policy, f"Drop {quoted(leaves[0], 60)} from the policy", _with_joining(case, settings)
+                case.policy, f"Drop {dropped} from the policy", _with_joining(case, settings)
             )
 
     summary = (

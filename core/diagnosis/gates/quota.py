@@ -7,13 +7,14 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import idle_claims
+from poolwatch.core.diagnosis.phrases import idle_claims, person
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.allocation import room_under
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.negotiation.standings import GroupStanding, group_standing
+from poolwatch.core.pool.expression import literal
 from poolwatch.core.text import listed, number, plural
 
 
@@ -95,8 +96,35 @@ def _closed_to(case: Case) -> str:
     return f"the {unit(case, free).replace(' ', ' free ', 1)} {'is' if free == 1 else 'are'} closed to it"
 
 
+def pool_size(case: Case) -> str:
+    """Worth a word only if the quotas are shares of less than the whole pool."""
+    supply, knobs = case.model.supply, [f"NEGOTIATOR_{kind}_CONSTRAINT" for kind in ("SLOT_POOLSIZE", "SLOT")]
+    narrowing = [
+        f"{knob} = {text}"
+        for knob in knobs
+        if (text := case.policy.knobs.text(knob)) and literal(text) is not True
+    ]
+    return (
+        f"The pool counts as {unit(case, supply.size_for_groups)}, by {listed(narrowing)}"
+        if narrowing
+        else ""
+    )
+
+
+def _misfiled(case: Case) -> str:
+    """Why the job counts under another group than the one that it names."""
+    named = person(case.job.submitter).rpartition(".")[0]
+    if not named or named.lower() == case.group.name.lower() or "accountinggroup" not in case.ad:
+        return ""
+    orphaned = named.lower() in map(str.lower, case.policy.tree.orphans)
+    lacks = f"its parent {named.rpartition('.')[0]}" if orphaned else "it"
+    return f" The job names {named}, but counts under {case.group.name}, since GROUP_NAMES lacks {lacks}."
+
+
 def _evidence(case: Case) -> Iterator[str]:
     position = Position.of(case)
+    if pool := pool_size(case):
+        yield pool
     for group in dict.fromkeys([case.group, position.binding]):
         standing = position.standing(group)
         if group.parent:
@@ -152,7 +180,7 @@ def _more_quota(case: Case, group: Group) -> list[Fix]:
 
 
 def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:
-    return Reason(outlook, summary, lambda: _evidence(case), lambda: _fixes(case))
+    return Reason(outlook, summary + _misfiled(case), lambda: _evidence(case), lambda: _fixes(case))
 
 
 def _kind(case: Case) -> str:
@@ -228,6 +256,13 @@ def at_quota(case: Case) -> Reason | None:
     position, group = Position.of(case), case.group
     used, quota = position.usage, case.model.own_quota(group)
     name = group.name if group.parent else "The group <none>, of jobs with no accounting group,"
+    below = position.standing().usage - used if group.parent else 0
+    if below and room_under(group, case.model.quotas, case.forecast.last.closing.group_usage) < 1:
+        state = (
+            f"and its subgroups use {number(used + below)} of its quota of "
+            f"{unit(case, position.standing().quota)}"
+        )
+        return _reason(case, Outlook.WAITING, f"{name} {state}, so {_closed_to(case)}.")
     if not position.closed:
         state = (
             f"uses {number(used)} of its quota of {unit(case, quota)}, "
@@ -242,5 +277,10 @@ def at_quota(case: Case) -> Reason | None:
     else:
         state = f"uses {unit(case, used)} against a quota of {number(quota)}"
     surplus = "gets no more surplus" if group.accepts_surplus else "accepts no surplus"
-    stuck = not used and position.closed and bool(case.free) and not case.forecast.next.started
+    stuck = (
+        not position.standing().usage
+        and position.closed
+        and bool(case.free)
+        and not case.forecast.next.started
+    )
     return _reason(case, blocked_if(stuck), f"{name} {state} and {surplus}, so {_closed_to(case)}.")

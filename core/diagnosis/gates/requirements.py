@@ -3,12 +3,14 @@
 import difflib
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 from poolwatch.core.diagnosis import gpus, job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.mismatch import Fault, Term, Terms, mistyped
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, machines, quoted, traced
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, quoted, traced
 from poolwatch.core.diagnosis.remedies import set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.structure import Kind
@@ -51,6 +53,12 @@ def _growth(case: Case, resource: str) -> list[str]:
     return [name for name in sorted(read) if name in case.ad]
 
 
+def _with_offline(case: Case, resource: str) -> int:
+    return case.offers.now.column(f"offline{resource.lower()}").where(
+        lambda text: text not in (None, '""', "{  }")
+    )
+
+
 def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
     needs, offers = case.request.profile.needs, case.offers
     unit = "machine" if offers.partitionable else "slot"
@@ -69,12 +77,16 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
             yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
             if name == "Memory" and needs[name] >= 1024**2:
                 yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
-        if broken := offers.now.column("offlinegpus").where(lambda text: text not in (None, '""', "{  }")):
-            yield f"OfflineGPUs takes cards out of use on {machines(offers, broken)}"
+            if rows := _with_offline(case, name):
+                facts = case.slot_clause(f"Offline{name}", rows).facts()
+                yield f"On {listed(offers.machines(rows))}, {facts}"
 
-    return Reason(
-        Outlook.BLOCKED, f"{opening} {wants}, and {offer}.", evidence, lambda: job_edits.ask_for_less(case)
-    )
+    def fixes() -> Iterator[Fix]:
+        yield from job_edits.ask_for_less(case)
+        for name in filter(lambda name: _with_offline(case, name), largest):
+            yield Fix(f"Mend the {name} that are offline, and put them back in service", "machine owner")
+
+    return Reason(Outlook.BLOCKED, f"{opening} {wants}, and {offer}.", evidence, fixes)
 
 
 @GATE.cause("request-too-large")
@@ -270,7 +282,13 @@ def conflicting(case: Case) -> Reason | None:
         if any(term.fault is Fault.SIZE for term in conflict):
             yield from job_edits.ask_for_less(case)
         for term in [term for term in conflict if term.fault is not Fault.SIZE][:3]:
-            yield from job_edits.drop(case, [term])
+            rows = reduce(and_, (other.passing for other in conflict if other is not term))
+            alike = [
+                each
+                for each in Terms.of(case).all
+                if each.fault is not Fault.SIZE and not each.passing & rows
+            ]
+            yield from job_edits.drop(case, alike)
 
     clauses = listed((quoted(term.clause, 50) for term in conflict), 4)
     summary = f"{number(len(conflict))} clauses each hold somewhere, but never on one machine: {clauses}."

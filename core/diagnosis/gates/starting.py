@@ -1,11 +1,17 @@
 """After the match: claiming the slot, starting the job, and moving its input."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
+from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import UNSUBMITTED, Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
-from poolwatch.core.diagnosis.cycles import cycles_since, pulse, rejection
+from poolwatch.core.diagnosis.cycles import (
+    cycles_since,
+    nothing_matched_since_idle,
+    pulse,
+    recent_matches,
+    rejection,
+)
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_startds
@@ -30,7 +36,6 @@ NEXT_CYCLE = Gate("Start", applies=lambda case: case.start)
 
 _FEWEST_FAILURES = 3
 _QUICK = 300
-_TIME_TO_ADVERTISE = 10
 # Vacate codes that mean a failure to start or stay in touch, as against an eviction.
 _FAILURES = frozenset({1002, 1003, 1005, 1006, 1007, 1008, 1012, 1020, 1021, 1024, *range(1026, 1037)})
 
@@ -115,7 +120,7 @@ def _claims_fail(case: Case) -> bool:
     return (
         case.point.queue.schedd.release < (24, 0)
         and cycles_since(case, case.since) >= 2
-        and _recent_matches(case)
+        and recent_matches(case)
         and not any(
             job.ad.number("JobCurrentStartDate") >= case.since
             for point in case.model.points.values()
@@ -146,22 +151,16 @@ def rounded_up(case: Case) -> Reason | None:
     slot, asked = case.offers.slots[case.start.match.row], case.request.profile.needs[name]
     free = amounts(case.offers.now, name)[case.start.match.row]
 
-    def fits(request: int) -> bool:
-        result = evaluate(
-            rule, case.ad.overlaid(Ad.of_expressions({f"Request{name}": str(request)})), slot.own
-        )
+    def fits(resource: str, request: int) -> bool:
+        result = evaluate(rule, case.ad.overlaid(Ad.of(**{f"Request{resource}": request})), slot.own)
         return isinstance(result, int | float) and result <= free
-
-    def fixes() -> Iterator[Fix]:
-        if most := bisect_left(range(1, int(asked)), True, key=lambda request: not fits(request)):
-            yield edit_job(case, f"Ask for {amount(name, most)} or less", {f"Request{name}": str(most)})
 
     return Reason(
         Outlook.BLOCKED,
         f"It is matched to {slot.machine}, whose startd rounds its {amount(name, asked)} up to "
         f"{bare_amount(name, rounded)} and has only {bare_amount(name, free)} free.",
         lambda: [f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()} = {rule}; MUST_MODIFY_REQUEST_EXPRS = true"],
-        fixes,
+        lambda: job_edits.shrink_until(case, fits),
     )
 
 
@@ -271,7 +270,7 @@ def next_cycle(case: Case) -> Reason | None:
 
 def _passed_by(case: Case, start: Start) -> bool:
     """Whether the real negotiator has had the chance that the replay sees, and has not taken it."""
-    if _recent_matches(case) or cycles_since(case, case.since + _TIME_TO_ADVERTISE) < 3:
+    if not nothing_matched_since_idle(case):
         return False
     slot = case.offers.slots[start.match.row].own
     if refused := rejection(case):
@@ -279,7 +278,3 @@ def _passed_by(case: Case, start: Start) -> bool:
         recent = cycles_since(case, refused.time) == 0
         return recent and "autoclusterid" in case.ad and slot.number("LastHeardFrom") < refused.time
     return cycles_since(case, slot.number("EnteredCurrentState")) >= 3
-
-
-def _recent_matches(case: Case) -> bool:
-    return any(case.model.negotiator.ad.number(f"LastNegotiationCycleMatches{age}") for age in range(3))

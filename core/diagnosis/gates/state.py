@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from poolwatch.core.diagnosis import hold_codes
+from poolwatch.core.diagnosis import hold_codes, periodic
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.phrases import quoted
-from poolwatch.core.diagnosis.releases import releases
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.access import ACTIVE
@@ -46,7 +45,7 @@ def held(case: Case) -> Reason | None:
     if case.job.status is not Status.HELD or code == _SPOOLING:
         return None
     reason, meaning = case.ad.text("HoldReason", "no reason was given"), hold_codes.explain(code)
-    policies, times = releases(case), case.ad.integer("NumHolds")
+    policies, times = periodic.policies(case), case.ad.integer("NumHolds")
 
     def evidence() -> Iterator[str]:
         yield f"HoldReason: {reason}"
@@ -54,21 +53,29 @@ def held(case: Case) -> Reason | None:
         yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
         yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
         for each in policies:
-            prospect = "never comes true for it" if each.after is None else "releases it"
-            yield f"{each.name} = {quoted(each.policy, 200)} {prospect if each.known else 'may release it'}"
+            if each.after is not None or each.action == "release":
+                yield f"{each.name} = {quoted(each.text, 200)} {_prospect(each)}"
 
     def fixes() -> Iterator[Fix]:
         # What held it cannot be replayed, so a release is verified only where a person did the holding.
         changes = (ReleaseJob(case.key),) if code in _BY_REQUEST else ()
         yield Fix(meaning.mend, "user", schedd_command(case, "condor_release", target(case)), changes=changes)
 
-    due = min(((each.after, each.name) for each in policies if each.after is not None), default=None)
-    if due is None:
+    if (due := periodic.first_to_act(policies)) is None:
         return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
-    when = f"in {duration(due[0])}" if due[0] else "at its next check"
     again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
-    summary = f"It is held{again}, and {due[1]} will release it {when}: {_both_ends(reason)}"
-    return Reason(blocked_if(again), summary, evidence, fixes)
+    summary = f"It is held{again}, and {due.name} will {due.action} it {_when(due)}: {_both_ends(reason)}"
+    return Reason(blocked_if(again or due.action == "remove"), summary, evidence, fixes)
+
+
+def _when(policy: periodic.Periodic) -> str:
+    return f"in {duration(policy.after)}" if policy.after else "at the schedd's next check"
+
+
+def _prospect(policy: periodic.Periodic) -> str:
+    if not policy.known:
+        return "could not be checked"
+    return "does not come true within a week" if policy.after is None else f"comes true {_when(policy)}"
 
 
 def _both_ends(reason: str) -> str:

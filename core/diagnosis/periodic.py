@@ -1,0 +1,60 @@
+"""What the periodic policies will do to a held job by themselves, and when."""
+
+from bisect import bisect_left
+from typing import Literal, NamedTuple
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.pool.census import JOB_ATTRIBUTES
+from poolwatch.core.pool.expression import evaluate, is_true, literal, names_in
+
+Action = Literal["release", "remove"]
+
+_BY_A_USER = 1
+_MINUTES_AHEAD = 7 * 24 * 60
+
+
+class Periodic(NamedTuple):
+    name: str
+    action: Action
+    text: str
+    known: bool
+    """False if it reads attributes of the job that were not fetched."""
+    after: float | None
+    """Seconds from now. None if it does not come true within a week."""
+
+
+def policies(case: Case) -> list[Periodic]:
+    """The job's own and the schedd's, in the order in which the schedd tests them."""
+    most = case.point.knobs.number("SYSTEM_MAX_RELEASES", -1)
+    stays = case.ad.integer("HoldReasonCode") == _BY_A_USER or 0 <= most <= case.ad.integer("NumHolds")
+    return [*([] if stays else _to(case, "release")), *_to(case, "remove")]
+
+
+def first_to_act(found: list[Periodic]) -> Periodic | None:
+    return min(
+        (each for each in found if each.after is not None), key=lambda each: each.after or 0, default=None
+    )
+
+
+def _to(case: Case, action: Action) -> list[Periodic]:
+    own, system, knobs = f"Periodic{action.title()}", f"SYSTEM_PERIODIC_{action.upper()}", case.point.knobs
+    names = [system, *(f"{system}_{tag}" for tag in knobs.words(f"{system}_NAMES"))]
+    texts = {own: case.ad.expression(own)} | {name: knobs.text(name) for name in names}
+    found = []
+    for name, text in texts.items():
+        if text and literal(text) is not False:
+            # What a job's own expression reads came with it.
+            known = name == own or names_in(text) <= JOB_ATTRIBUTES.union(case.ad, ["currenttime"])
+            found.append(Periodic(name, action, text, known, _comes_true(case, text) if known else None))
+    return found
+
+
+def _comes_true(case: Case, text: str) -> float | None:
+    def is_true_after(minutes: int) -> bool:
+        return is_true(evaluate(text, case.ad, now=case.snapshot.now + 60 * minutes))
+
+    if is_true_after(0):
+        return 0
+    if not is_true_after(_MINUTES_AHEAD):
+        return None
+    return 60 * bisect_left(range(_MINUTES_AHEAD), True, key=is_true_after)
