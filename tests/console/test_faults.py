@@ -7,8 +7,12 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from lab.pool import LabPool
+from lab.pool import LabPool, Status
+from lab.waiting import wait_for
+from poolwatch.core.diagnosis.overview import overview
+from poolwatch.core.pool.pool import Pool
 from poolwatch.core.settings import Options, choose
+from poolwatch.tui.engine.totals import summed, totals
 from tests.console.driver import WIDE, Driver, driving, synchronous
 from tests.console.terminal import descendants
 
@@ -192,3 +196,15 @@ async def test_several_pools_one_of_which_refuses(
         other.reconfigure("DENY_READ = *")
         await console.until(lambda: console.pane.partial and f"! {other.address}" in console.words)
         assert "localhost" in console.words
+
+
+def test_the_first_totals_are_those_that_the_analysis_finds(lab_pool: LabPool) -> None:
+    lab_pool.await_status(lab_pool.submit(request_cpus=2), Status.RUNNING)
+
+    def agree() -> bool:
+        with Pool.live() as pool:
+            first = pool.ask(totals)
+            assert "rolled-up slots" in pool.used
+            return first.cores_used >= 2 and first == summed([pool.ask(overview)])
+
+    wait_for(agree, "the collector to hear of the job")

@@ -59,7 +59,7 @@ class Oracle:
             case protocol.CheckConstraint(text):
                 return canonical(text)
             case protocol.Totals():
-                return views.totals(reader)
+                return views.all_totals(reader)
 
     def _raw_ad(self, reader: Reader, question: protocol.RawAd) -> tuple[Section]:
         target, row_id = question.target, question.row_id

@@ -143,7 +143,6 @@ class Shelved(Struct, frozen=True):
 class Sample(Struct, frozen=True):
     """The pools' totals at one refresh. Also sent unasked, for the trends."""
 
-    machines: int = 0
     cores: float = 0
     cores_used: float = 0
     memory: float = 0

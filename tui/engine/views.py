@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from poolwatch.core.diagnosis.results import Answer, Checkup, Overview
+from poolwatch.core.diagnosis.results import Answer, Checkup
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings import catalog
+from poolwatch.core.listings.causes import cause_listing
 from poolwatch.core.listings.listing import Listing
 from poolwatch.core.listings.merge import merged
 from poolwatch.core.listings.page import Target
@@ -19,6 +20,7 @@ from poolwatch.core.report import Line
 from poolwatch.core.settings import Options
 from poolwatch.tui.engine.protocol import Dashboard, Sample
 from poolwatch.tui.engine.reader import Reader
+from poolwatch.tui.engine.totals import summed, totals
 from poolwatch.tui.places import OVERVIEW
 
 T = TypeVar("T")
@@ -54,10 +56,8 @@ def listing_of(snapshot: Snapshot, target: Target) -> Listing[Any]:
     )
 
 
-def totals(reader: Reader) -> Sample:
-    from poolwatch.core.diagnosis import overview
-
-    return _summed(answered(reader.each(overview.totals)))
+def all_totals(reader: Reader) -> Sample:
+    return summed(answered(reader.each(totals)).values())
 
 
 def answered(outcomes: Mapping[str, T | PoolwatchError]) -> dict[str, T]:
@@ -104,12 +104,9 @@ def _in_pool(listing: Listing[Any], pool: str) -> Listing[Any]:
 
 
 def _dashboard(reader: Reader, draft: bool) -> tuple[Dashboard, Listing[Any]]:
-    from poolwatch.core.diagnosis import overview
-    from poolwatch.core.listings.causes import cause_listing
-
     if draft:
-        return Dashboard(totals(reader)), cause_listing(())
-    overviews = answered(reader.each(overview.overview))
+        return Dashboard(all_totals(reader)), cause_listing(())
+    overviews = answered(reader.each(_function("core.diagnosis.overview:overview")))
     waiting: Counter[str] = Counter()
     unused: list[Line] = []
     for pool, each in overviews.items():
@@ -117,13 +114,7 @@ def _dashboard(reader: Reader, draft: bool) -> tuple[Dashboard, Listing[Any]]:
             waiting[total.outlook] += total.jobs
         unused += [Line(pool, heading=True)] * bool(reader.several and each.unused) + list(each.unused)
     causes = merged(reader.each(lambda snapshot: listing_of(snapshot, OVERVIEW)))
-    return Dashboard(_summed(overviews), dict(waiting), tuple(unused)), causes
-
-
-def _summed(overviews: Mapping[str, Overview]) -> Sample:
-    return Sample(
-        *(sum(getattr(each, name) for each in overviews.values()) for name in Sample.__struct_fields__)
-    )
+    return Dashboard(summed(overviews.values()), dict(waiting), tuple(unused)), causes
 
 
 def _checkups(reader: Reader) -> dict[str, Checkup]:
