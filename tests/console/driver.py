@@ -97,8 +97,11 @@ class Driver:
         await self.press("enter")
 
     async def filter(self, text: str) -> None:
+        """Pasted, since which letters get a page of their own is a race, and pages can widen a column."""
         await self.press("/")
-        await self.choose(text)
+        self.paste(text)
+        await self.settle()
+        await self.press("enter")
 
     async def drain(self) -> None:
         """Let every message that has been posted be handled."""
