@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Obstacle
 from poolwatch.core.diagnosis.gates import (
+    claiming,
     crowding,
     fair_share,
     flocking,
@@ -66,9 +67,7 @@ def obstacles(case: Case) -> list[Obstacle]:
     matching = [flocking.GATE] if flocking.suitable(case) else [*_MATCHING, *_ACCOUNTING]
     # A job that fails at every start is often caught between two, with its own slot not yet given back.
     found = _meet(case, [state.GATE, starting.RUNNING, schedd.GATE, negotiator.GATE, *matching])
-    return (
-        found or _meet(case, [starting.CLAIM]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])
-    )
+    return found or _meet(case, [claiming.GATE]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])
 
 
 def unchecked(case: Case) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause
@@ -47,7 +48,9 @@ def machines(offers: Offers, rows: int) -> str:
 def the_machines(offers: Offers, rows: int) -> str:
     """The subject of a sentence: the one machine by name, or `all 3 machines`."""
     count = offers.count_machines(rows)
-    return f"the one machine ({offers.machines(rows)[0]})" if count == 1 else f"all {number(count)} machines"
+    if count == 1:
+        return f"the one machine ({offers.machines(rows)[0]})"
+    return "both machines" if count == 2 else f"all {number(count)} machines"
 
 
 def verb(offers: Offers, rows: int, one: str, many: str) -> str:
@@ -67,6 +70,11 @@ def holders(offers: Offers, claims: int) -> str:
 def idle_claims(offers: Offers, claims: int) -> Iterator[str]:
     if idle := claims & slots_where(offers.held, 'MY.Activity == "Idle"'):
         yield f"Claimed but running nothing, which counts as usage all the same: {holders(offers, idle)}"
+    if stopped := claims & offers.suspended:
+        jobs = listed(
+            offers.claims[claim].own.text("GlobalJobId").rpartition("#")[0] for claim in bits.rows(stopped)
+        )
+        yield f"Suspended, which frees nothing: {jobs}"
 
 
 def quoted(clause: Clause | str, width: int = _WIDTH) -> str:

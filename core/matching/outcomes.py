@@ -65,8 +65,7 @@ class Values:
         return self.values[self.partition.codes[row]]
 
     def number(self, row: int) -> float:
-        value = self[row]
-        return value if isinstance(value, int | float) and abs(value) < 1e19 else 0
+        return _amount(self[row], 0)
 
     def where(self, test: Callable[[Value], object]) -> int:
         return self.partition.where(bool(test(value)) for value in self.values)
@@ -82,9 +81,17 @@ class Values:
         )
 
     def numbers(self, default: float = 0) -> list[float]:
-        """One per row."""
-        each = [value if is_number(value) else default for value in self.values]
-        return list(map(each.__getitem__, self.partition.codes))  # type: ignore[arg-type]
+        """One per row, for arithmetic: a number too large to add up counts as missing."""
+        return self._by_row([_amount(value, default) for value in self.values])
+
+    def exact_numbers(self, default: float) -> list[float]:
+        """One per row, for comparing."""
+        return self._by_row(
+            [each if isinstance(each, int | float) and each == each else default for each in self.values]
+        )
+
+    def _by_row(self, by_class: list[float]) -> list[float]:
+        return list(map(by_class.__getitem__, self.partition.codes))
 
     def tally(self, among: int) -> list[tuple[Value, int]]:
         """Each value on these rows with how many have it, commonest first."""
@@ -116,6 +123,10 @@ class Values:
         return {kind: self.partition.where(value is kind for value in self.values) for kind in kinds}
 
 
+def _amount(value: Value, default: float) -> float:
+    return value if isinstance(value, int | float) and abs(value) < 1e19 else default
+
+
 def is_number(value: Value | None) -> bool:
     return isinstance(value, int | float) and value == value
 
@@ -124,7 +135,7 @@ class Order:
     """The numeric rows in ascending order, so that a threshold costs a search and not a scan."""
 
     def __init__(self, values: Values) -> None:
-        numbers = values.numbers(default=float("nan"))
+        numbers = values.exact_numbers(default=float("nan"))
         self._size = len(numbers)
         self._rows = sorted((row for row, n in enumerate(numbers) if n == n), key=numbers.__getitem__)
         self.numbers = [numbers[row] for row in self._rows]

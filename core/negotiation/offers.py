@@ -160,6 +160,10 @@ class Offers:
     def retiring(self) -> int:
         return slots_where(self.held, "MY.RetirementTimeRemaining > 0")
 
+    @cached_property
+    def suspended(self) -> int:
+        return slots_where(self.held, 'MY.Activity == "Suspended"')
+
     def _first_of(self, names: Iterable[str]) -> Values:
         columns = [column for name in names if not (column := self.held.column(name)).missing]
         joint = self.held.joint(columns)

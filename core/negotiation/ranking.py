@@ -36,7 +36,7 @@ class Ranking:
 
     def __init__(self, columns: Sequence[tuple[Values, float]]) -> None:
         self.scores: list[Score] = list(
-            zip(*(each.numbers(default) for each, default in columns), strict=True)
+            zip(*(each.exact_numbers(default) for each, default in columns), strict=True)
         )
         self._order = sorted(range(len(self.scores)), key=self.scores.__getitem__, reverse=True)
         size = len(self._order)

@@ -22,6 +22,7 @@ _MATCHING = names("""Requirements Rank RequestCpus RequestMemory RequestDisk Req
     CatalogSize""")
 _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser DAGManJobId DAGNodeName
     DAG_NodesTotal DAG_NodesDone DAG_NodesQueued DAG_NodesReady DAG_NodesUnready DAG_NodesFailed
+    DAG_NodesPrerun DAG_NodesPostrun
     DAG_JobsIdle DAG_JobsHeld DAGMan_MaxJobs DAGMan_MaxIdle TotalSubmitProcs MinHosts MaxHosts Scheduler
     WantParallelSchedulingGroups ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     CronMinute CronHour NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime

@@ -8,7 +8,7 @@ from poolwatch.core.diagnosis.phrases import person
 from poolwatch.core.diagnosis.rivalry import better_placed, own_ahead
 from poolwatch.core.negotiation.offers import slots_where
 from poolwatch.core.report import Bar, Line, Link
-from poolwatch.core.text import duration, number, plural
+from poolwatch.core.text import number, plural
 
 _MOST_RIVALS = 12
 _MOST_SETS = 200
@@ -62,9 +62,4 @@ def lines(case: Case) -> Iterator[Line]:
     )
     started = (recent & offers.by_holder.get(name, 0)).bit_count()
     text = f"{plural(started, 'running job')} of {person(name)} began in the last hour"
-    wait = (
-        f"; at that rate its turn comes in {duration(_RECENT * (count + 1) / started)}"
-        if started and case.waits
-        else ""
-    )
-    yield Line(text + wait, "Rate")
+    yield Line(text, "Rate")

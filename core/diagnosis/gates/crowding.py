@@ -30,9 +30,10 @@ from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import holds
 from poolwatch.core.matching.reach import Side
-from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
+from poolwatch.core.pool.expression import literal
 from poolwatch.core.text import date, listed, plural
 
 GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
@@ -147,12 +148,7 @@ def fragmentation(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.ask_for_less(case, rows)
-        _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
-        machine = offers.slots[nearest].machine
-        own = offers.rows_of(machine)
-        changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
-        command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
-        yield Fix(f"Drain {machine}, as condor_defrag would by itself", "admin", command, changes=changes)
+        yield _drain_nearest(case, rows)
 
     return Reason(
         Outlook.WAITING,
@@ -162,11 +158,63 @@ def fragmentation(case: Case) -> Reason | None:
     )
 
 
+@GATE.cause("fragmentation")
+def wants_a_share_of_the_machine(case: Case) -> Reason | None:
+    """A request may be a formula of the slot, such as all of its cores."""
+    table, needs = case.offers.now, case.request.profile.needs
+    formulas = [name for name in needs if literal(case.ad.expression(f"Request{name}") or "1") is None]
+    requests = (
+        Clause.of(table, f"MY.Request{name}", Side.JOB, case.subject, case.usable) for name in formulas
+    )
+    request = next(
+        (each for each in requests if not all(table.column(name).missing for name in each.slot_attributes)),
+        None,
+    )
+    if request is None or not (rows := _with_scraps(case)) or _short_of(case, rows):
+        return None
+    name = request.node.spelling
+    free = describe(of_slots(table, f"MY.{name.removeprefix('Request')}").tally(rows))
+    return Reason(
+        Outlook.WAITING,
+        "What it asks for depends on the machine, and none has that much free: "
+        f"{name} {describe(request.on(rows).values())}, and what is free {free}.",
+        lambda: [f"{name} = {quoted(case.ad.expression(name), 300)}", *_held_by(case)],
+        lambda: [_drain_nearest(case, rows)],
+    )
+
+
+def _drain_nearest(case: Case, rows: int) -> Fix:
+    offers = case.offers
+    _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
+    machine = offers.slots[nearest].machine
+    own = offers.rows_of(machine)
+    changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
+    command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
+    return Fix(f"Drain {machine}, as condor_defrag would by itself", "admin", command, changes=changes)
+
+
 def _held_by(case: Case) -> Iterator[str]:
     offers = case.offers
     if claims := offers.claims_on(case.usable):
         yield f"In use by {holders(offers, claims)}"
         yield from idle_claims(offers, claims)
+
+
+def _staying(case: Case) -> Iterator[str]:
+    """Why the holders may keep their slots even when a job ends, or a policy says otherwise."""
+    offers, name = case.offers, case.job.submitter
+    claims = offers.claims_on(case.usable)
+    if not case.policy.never_evicts and (own := claims & offers.by_holder.get(name, 0)):
+        yield (
+            f"{person(name)} holds {plural(own.bit_count(), 'slot')} there, "
+            "and priority never evicts a submitter's own"
+        )
+    waiting = (each for each in case.model.backlogs.values() if each.idle and each.name != name)
+    if reusing := [person(each.name) for each in waiting if offers.by_holder.get(each.name, 0) & claims]:
+        yield (
+            f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
+            "and may reuse those claims until CLAIM_WORKLIFE runs out"
+        )
 
 
 @FULL.cause("pool-full")
@@ -191,8 +239,9 @@ def pool_full(case: Case) -> Reason:
             yield f"The oldest claim there dates from {date(-oldest)}"
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
             yield f"{person(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
+        yield from _staying(case)
         if case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
 
-    summary = f"{subject} {state}. It must wait for a running job to end."
+    summary = f"{subject} {state}. It must wait for a slot to free up."
     return Reason(Outlook.WAITING, summary, evidence, lambda: job_edits.ask_for_less(case, case.usable))

@@ -64,16 +64,23 @@ def concurrency(case: Case) -> Reason | None:
             f"and it takes {number(wanted)}."
         )
 
+    drawing = of_slots(offers.held, "MY.ConcurrencyLimits")
+    frozen = sum(dict(draws_of(text)).get(name, 0) * count for text, count in drawing.tally(offers.suspended))
+    stuck = wanted <= cap < wanted + frozen
+
     def evidence() -> Iterator[str]:
         yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
-        if claims := of_slots(offers.held, "MY.ConcurrencyLimits").where(
-            lambda text: name in dict(draws_of(text))
-        ):
+        if claims := drawing.where(lambda text: name in dict(draws_of(text))):
             yield f"Held by {holders(offers, claims)}"
+            yield from idle_claims(offers, claims)
 
-    return Reason(
-        blocked_if(wanted > cap), summary, evidence, lambda: [_raise_limits(case, full, market.limits_in_use)]
-    )
+    def fixes() -> Iterator[Fix]:
+        yield _raise_limits(case, full, market.limits_in_use)
+        if stuck:
+            yield Fix("Continue or remove the suspended jobs that hold it", "admin")
+
+    summary += f" Suspended jobs hold {number(frozen)}." if stuck else ""
+    return Reason(blocked_if(wanted > cap or stuck), summary, evidence, fixes)
 
 
 @PARALLEL.cause("concurrency-limit")

@@ -121,6 +121,17 @@ def _misfiled(case: Case) -> str:
     return f" The job names {named}, but counts under {case.group.name}, since GROUP_NAMES lacks {lacks}."
 
 
+def _taken_by_static_quotas(case: Case, group: Group) -> Iterator[str]:
+    siblings = group.parent.children if group.parent and group.configured and not group.static else []
+    if static := [each for each in siblings if each.static and each.configured]:
+        quotas = case.model.quotas
+        left = max(0, quotas[group.path[1]].subtree - sum(quotas[each].subtree for each in static))
+        yield (
+            f"That is a fraction of the {number(left)} left by the static quota "
+            f"of {listed(each.name for each in static)}"
+        )
+
+
 def _evidence(case: Case) -> Iterator[str]:
     position = Position.of(case)
     if pool := pool_size(case):
@@ -133,6 +144,7 @@ def _evidence(case: Case) -> Iterator[str]:
                 f"{group.quota_knob} {configured}; "
                 f"{group.surplus_knob} = {str(group.accepts_surplus).lower()}"
             )
+            yield from _taken_by_static_quotas(case, group)
         figures = {
             "quota": standing.quota,
             "usage": standing.usage,
@@ -187,7 +199,7 @@ def _kind(case: Case) -> str:
     position = Position.of(case)
     binding, standing = position.binding, position.standing(position.binding)
     if standing.quota < 1 and not standing.usage and binding.parent:
-        return "zero"
+        return "zero" if binding is case.group else "parent"
     if (
         binding is not case.group
         and room_under(binding, case.model.quotas, case.forecast.last.closing.group_usage) < 1
@@ -204,7 +216,11 @@ def rounds_to_zero(case: Case) -> Reason | None:
         return None
     group = Position.of(case).binding
     quota = case.model.quotas[group].subtree
-    has = f"has a quota of {number(quota)}, which the negotiator cuts down to 0," if quota else "has no quota"
+    has = (
+        f"has a quota of {number(quota)}, which the negotiator cuts down to 0,"
+        if quota
+        else "has a quota of 0"
+    )
     surplus = "no surplus is left for it" if group.accepts_surplus else "it accepts no surplus"
     return _reason(case, blocked_if(not group.accepts_surplus), f"{group.name} {has} and {surplus}.")
 
@@ -215,6 +231,12 @@ def parent_at_quota(case: Case) -> Reason | None:
         return None
     position = Position.of(case)
     parent = position.standing(position.binding)
+    if parent.quota < 1 and not parent.usage:
+        summary = (
+            f"{parent.name}, above {case.group.name}, "
+            f"has a quota of {number(parent.quota)} and accepts no surplus, so {_closed_to(case)}."
+        )
+        return _reason(case, Outlook.BLOCKED, summary)
     summary = (
         f"{parent.name}, above {case.group.name}, uses {number(parent.usage)} of its quota of "
         f"{unit(case, parent.quota)} and accepts no surplus, so {_closed_to(case)}."

@@ -6,7 +6,7 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, person, quoted
-from poolwatch.core.diagnosis.remedies import schedd_command, set_schedd
+from poolwatch.core.diagnosis.remedies import pool_command, schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side
 from poolwatch.core.matching.table import Table
@@ -20,7 +20,7 @@ GATE = Gate("Schedd")
 
 def describe(case: Case) -> str:
     cap = case.point.cap
-    limit = f" of {number(cap.most)}" if cap.most < float("inf") else ""
+    limit = f" of {number(cap.most)}" if cap.most < float("inf") and not _shutting_down(case) else ""
     return f"{cap.name} runs {number(cap.running)}{limit} jobs"
 
 
@@ -37,6 +37,26 @@ def unchecked(case: Case) -> Iterator[str]:
         and any(job.ad.get("user") == user for job in point.active)
     ):
         yield f"the limits that {point.name} sets on users and projects: {point.records.error}"
+
+
+def _shutting_down(case: Case) -> bool:
+    """A schedd that is told to stop sets its own limit to 0, whatever the setting says."""
+    point = (case.origin or case).point
+    return point.ad.number("MaxJobsRunning", 1) == 0 < point.knobs.number("MAX_JOBS_RUNNING", 0)
+
+
+@GATE.cause("max-jobs-running")
+def shutting_down(case: Case) -> Reason | None:
+    if not _shutting_down(case):
+        return None
+    point = case.point
+    command = pool_command(case, "condor_on", "-name", point.ad.text("Machine"), "-daemon", "schedd")
+    return Reason(
+        Outlook.BLOCKED,
+        f"{point.name} is shutting down, and starts no more jobs: it runs {number(point.cap.running)} still.",
+        lambda: [f"It advertises MaxJobsRunning = 0, though MAX_JOBS_RUNNING = {number(point.cap.most)}"],
+        lambda: [Fix("Once its running jobs have ended and it has exited, start it again", "admin", command)],
+    )
 
 
 @GATE.cause("max-jobs-running")

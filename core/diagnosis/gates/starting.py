@@ -1,37 +1,28 @@
-"""After the match: claiming the slot, starting the job, and moving its input."""
+"""A job that fails as it starts, one that waits to move its files, and one with nothing in its way."""
 
 from collections.abc import Iterator
 
-from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import UNSUBMITTED, Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.cycles import (
     cycles_since,
     nothing_matched_since_idle,
     pulse,
-    recent_matches,
     rejection,
 )
 from poolwatch.core.diagnosis.mismatch import Terms
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, most_common, quoted, traced
-from poolwatch.core.diagnosis.remedies import edit_job, set_startds
+from poolwatch.core.diagnosis.phrases import holders
+from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
-from poolwatch.core.matching.reach import Side
-from poolwatch.core.matching.tracing import Clause
-from poolwatch.core.negotiation.forecast import Start, rounded_needs
+from poolwatch.core.negotiation.forecast import Start
 from poolwatch.core.negotiation.market import Way
-from poolwatch.core.negotiation.offers import amounts
-from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.daemons import Daemon
-from poolwatch.core.pool.expression import evaluate, pretty, quote
+from poolwatch.core.pool.expression import pretty, quote
 from poolwatch.core.pool.jobs import Status
-from poolwatch.core.pool.knobs import knobs
-from poolwatch.core.text import date, duration, number, plural
+from poolwatch.core.text import duration, number, plural
 
 RUNNING = Gate("Start")
 """What can be wrong with a job that is shown as running, too."""
-CLAIM = Gate("Start", applies=lambda case: case.start and _claims_fail(case.origin or case))
 NEXT_CYCLE = Gate("Start", applies=lambda case: case.start)
 
 _FEWEST_FAILURES = 3
@@ -105,130 +96,6 @@ def transfer_queued(case: Case) -> Reason | None:
             Fix("Move less through the schedd, with URLs or a shared file system", "user"),
         ],
     )
-
-
-def _claims_fail(case: Case) -> bool:
-    """It is matched, in cycle after cycle, and no shadow has ever started for its cluster."""
-    ad = case.ad
-    if not case.start or case.start.cycle or ad.integer("NumShadowStarts") or ad.integer("ProcId"):
-        return False
-    if not case.request.offered or any(job.cluster == case.job.cluster for job in case.point.active):
-        return False
-    if "firstjobmatchdate" in ad:
-        return cycles_since(case, ad.number("FirstJobMatchDate")) >= 1
-    # An older schedd notes no match. But the negotiator makes some, refuses this job none, and none starts.
-    return (
-        case.point.queue.schedd.release < (24, 0)
-        and cycles_since(case, case.since) >= 2
-        and recent_matches(case)
-        and not any(
-            job.ad.number("JobCurrentStartDate") >= case.since
-            for point in case.model.points.values()
-            for job in point.active
-        )
-    )
-
-
-def _rounded_too_far(case: Case, start: Start) -> tuple[str, str, float] | None:
-    """The resource, the startd's rule for it and the result, if the slot cannot carve that much."""
-    slot = case.offers.slots[start.match.row]
-    if not slot.partitionable:
-        return None
-    settings = knobs(case.snapshot, "startd", Daemon.of(slot.own))
-    for name in case.request.profile.needs if settings.flag("MUST_MODIFY_REQUEST_EXPRS", False) else ():
-        rule = settings.text(f"MODIFY_REQUEST_EXPR_REQUEST{name}", "undefined")
-        rounded = evaluate(rule, case.ad, slot.own)
-        if isinstance(rounded, int | float) and rounded > slot.own.number(name):
-            return name, rule, rounded
-    return None
-
-
-@CLAIM.cause("request-rounded-up")
-def rounded_up(case: Case) -> Reason | None:
-    if not case.start or not (found := _rounded_too_far(case, case.start)):
-        return None
-    name, rule, rounded = found
-    slot, asked = case.offers.slots[case.start.match.row], case.request.profile.needs[name]
-    free = amounts(case.offers.now, name)[case.start.match.row]
-
-    def fits(resource: str, request: int) -> bool:
-        result = evaluate(rule, case.ad.overlaid(Ad.of(**{f"Request{resource}": request})), slot.own)
-        return isinstance(result, int | float) and result <= free
-
-    return Reason(
-        Outlook.BLOCKED,
-        f"It is matched to {slot.machine}, whose startd rounds its {amount(name, asked)} up to "
-        f"{bare_amount(name, rounded)} and has only {bare_amount(name, free)} free.",
-        lambda: [f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()} = {rule}; MUST_MODIFY_REQUEST_EXPRS = true"],
-        lambda: job_edits.shrink_until(case, fits),
-    )
-
-
-def _failing_once_carved(case: Case, start: Start) -> list[Clause]:
-    """The startd tests START again, on the dynamic slot that it has cut for the job."""
-    row = 1 << start.match.row & case.offers.partitionable
-    carved = case.offers.carved_for(rounded_needs(case.request)) if row else case.offers.now
-    return most_common(Clause.of(carved, "MY.Start", Side.SLOT, case.subject, row).culprits())
-
-
-def _larger_requests(case: Case, leaves: list[Clause]) -> Iterator[Fix]:
-    """Up to the number that a leaf compares the slot's size with, or just past it."""
-    for leaf in leaves:
-        bounds = [value for part in leaf.node.parts if isinstance(value := leaf.part(part).example(), int)]
-        for name, need in case.request.profile.needs.items():
-            if name.lower() in leaf.slot_attributes and max(bounds, default=0) >= need:
-                for more in (max(bounds), max(bounds) + 1):
-                    yield edit_job(case, f"Ask for {amount(name, more)}", {f"Request{name}": str(more)})
-
-
-@CLAIM.cause("claim-refused")
-def carved_slot_refuses(case: Case) -> Reason | None:
-    if not case.start or not (leaves := _failing_once_carved(case, case.start)):
-        return None
-    row = case.start.match.row
-    starts = case.offers.now.column("start")
-
-    def fixes() -> Iterator[Fix | list[Fix]]:
-        yield list(_larger_requests(case, leaves))
-        exempt, policy = "DynamicSlot =?= true", starts[row] or "true"
-        text = "Skip all of START on dynamic slots, as their partitionable slot has tested it"
-        lines, edits = f"START = {exempt} || ($(START))", {"Start": f"{exempt} || ({policy})"}
-        yield set_startds(case, text, starts.equal_to(policy), lines, edits)
-
-    return Reason(
-        Outlook.BLOCKED,
-        f"It is matched to {case.offers.slots[row].machine}, but the slot that is carved for it fails START: "
-        f"that needs {quoted(leaves[0])}, and {leaves[0].facts(2)}.",
-        lambda: [f"On the dynamic slot, {traced(leaf)}" for leaf in leaves[:3]],
-        fixes,
-    )
-
-
-@CLAIM.cause("claim-refused")
-def claim_refused(case: Case) -> Reason | None:
-    real = case.origin or case
-    if not real.start or _rounded_too_far(real, real.start) or _failing_once_carved(real, real.start):
-        return None
-    slot = real.offers.slots[real.start.match.row]
-
-    def evidence() -> Iterator[str]:
-        if matched := case.ad.number("FirstJobMatchDate"):
-            yield f"FirstJobMatchDate = {date(matched)}, and no shadow has started since"
-        if (
-            error := knobs(case.snapshot, "startd", Daemon.of(slot.own)).reading.error
-            if slot.partitionable
-            else ""
-        ):
-            yield f"The startd does not answer from here either: {error}"
-
-    text = (
-        f"Read SchedLog, and StartLog on {slot.machine}: look for the network, "
-        "ALLOW_DAEMON or a START that differs"
-    )
-    summary = (
-        f"The negotiator matches it, most likely to {slot.machine}, but the schedd's claim on the slot fails."
-    )
-    return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "admin")])
 
 
 @NEXT_CYCLE.cause("not-yet-negotiated")

@@ -21,6 +21,15 @@ _BY_REQUEST = (1, 15)
 _FUTILE_RELEASES = 5
 _SPOOLING = 16
 _SLOW_SPOOLING = 3600
+_NODE_STATES = {
+    "Done": "done",
+    "Postrun": "in a POST script",
+    "Queued": "queued",
+    "Prerun": "in a PRE script",
+    "Ready": "ready",
+    "Unready": "unready",
+    "Failed": "failed",
+}
 
 
 @GATE.cause("spooling-input")
@@ -91,11 +100,12 @@ def _both_ends(reason: str) -> str:
 def dag_waiting(case: Case) -> Reason | None:
     if "dag_nodestotal" not in case.ad or case.job.status is not Status.RUNNING:
         return None
-    count = {
-        kind: case.ad.integer(f"DAG_Nodes{kind}") for kind in ("Done", "Queued", "Ready", "Unready", "Failed")
-    }
-    if not count["Ready"] and not count["Unready"]:
+    count = {kind: case.ad.integer(f"DAG_Nodes{kind}") for kind in _NODE_STATES}
+    if not any(count[kind] for kind in ("Ready", "Unready", "Prerun", "Postrun")):
         return None
+    scripts = [
+        f"{plural(count[kind], 'node')} {_NODE_STATES[kind]}" for kind in ("Prerun", "Postrun") if count[kind]
+    ]
     nodes = [job for job in case.point.queue.sets if job.ad.integer("DAGManJobId") == case.job.cluster]
     stuck = [job for job in nodes if job.status is Status.HELD]
     throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
@@ -104,6 +114,8 @@ def dag_waiting(case: Case) -> Reason | None:
             f"{plural(count['Ready'], 'node')} ready to submit, "
             f"held back by {throttle or 'its own pace or a category limit'}"
         )
+    elif scripts and not stuck:
+        why = listed(scripts)
     else:
         why = (
             f"{plural(count['Unready'], 'node')} waiting for parents: "
@@ -111,7 +123,7 @@ def dag_waiting(case: Case) -> Reason | None:
         )
 
     def evidence() -> Iterator[str]:
-        yield "Nodes: " + ", ".join(f"{number(n)} {kind.lower()}" for kind, n in count.items())
+        yield "Nodes: " + ", ".join(f"{number(n)} {_NODE_STATES[kind]}" for kind, n in count.items() if n)
         for job in (stuck or nodes)[:5]:
             yield _node(job) + (f": {job.ad.text('HoldReason')}" if job.status is Status.HELD else "")
 
