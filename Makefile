@@ -39,7 +39,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks run tiny standard contested awkward $(ARGS)
 
 bench-large: $(READY)
-	$(BIN)/python -m benchmarks run standard large $(ARGS)
+	$(BIN)/python -m benchmarks run standard large --suite why $(ARGS)
 
 captures: $(READY)
 	$(BIN)/python -m lab --htcondor 25.14 record $(ARGS)

@@ -14,7 +14,7 @@ from lab import programs
 from lab.visiting import choose_htcondor, visit
 
 # Each is a module here with `measure(bench)`, which yields Comparisons and Figures.
-SUITES = ("commands", "console", "submission")
+SUITES = ("why", "commands", "console", "submission")
 
 
 @click.group()

@@ -1,4 +1,4 @@
-"""Every command that reads a pool, as a whole process, beside the HTCondor tool that comes closest."""
+"""Every other command that reads a pool, as a whole process, beside the HTCondor tool that comes closest."""
 
 from collections.abc import Iterator
 
@@ -15,14 +15,11 @@ def measure(bench: Bench) -> Iterator[Comparison]:
         return Comparison(name, bench.cost(POOLWATCH, *arguments, exit_codes=exit_codes))
 
     def beside(ours: Comparison, *peer: str) -> Comparison:
-        return Comparison(ours.name, ours.ours, " ".join(peer).replace(job, "JOB"), bench.cost(*peer))
+        return Comparison(ours.name, ours.ours, " ".join(peer), bench.cost(*peer))
 
     def beside_queue(ours: Comparison, *arguments: str) -> Comparison:
         return Comparison(ours.name, ours.ours, *bench.peer(*arguments))
 
-    job = bench.job.partition("#")[2]
-    yield beside_queue(alone("why", "--all"), "-all", "-better-analyze:summary")
-    yield beside(alone("why", bench.job), "condor_q", "-better-analyze", job)
     yield beside_queue(alone("jobs"), "-all")
     yield beside_queue(alone("jobs", "--unfold"), "-all", "-nobatch")
     yield beside_queue(alone("holds"), "-all", "-hold")

@@ -48,6 +48,8 @@ def _starting(bench: Bench) -> Results:
 
 
 def _refreshing(bench: Bench, terminal: Terminal) -> Results:
+    terminal.send(_REFRESH)  # The first also repeats the light queries that the console started with.
+    terminal.rest()
     load, spent = bench.schedd_seconds(), terminal.cpu_seconds()
     for _ in range(bench.repeats):
         terminal.send(_REFRESH)

@@ -178,9 +178,9 @@ class Server:
 
 
 def _main() -> None:
-    # Ads are many and hold no cycles, and a page must not wait long for the analysis to yield.
-    gc.set_threshold(200_000, 10, 10)
-    sys.setswitchinterval(0.001)
+    # Ads are many, so collect seldom, but then in depth: an outdated analysis is one large cycle.
+    gc.set_threshold(100_000, 1, 1)
+    sys.setswitchinterval(0.001)  # A page must not wait long for the analysis to yield.
     parent = Parent()
     messages = parent.messages()
     options = next(messages)
