@@ -79,7 +79,7 @@ class Prospects:
 
     @property
     def earmarked(self) -> int:
-        """The negotiator spends the claims that it lists for a joint eviction, whichever slot it then takes."""
+        """The negotiator spends the claims that it lists for a joint eviction, whichever slot it takes."""
         return sum(1 << victim for _, match in self._joined for victim in match.victims)
 
     def best(self, turn: Turn) -> Match | None:

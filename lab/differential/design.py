@@ -55,7 +55,7 @@ def design(seed: int) -> Design:
 
 
 def _machine(dice: Random) -> tuple[list[str], int]:
-    """No two slots have the same memory, since the negotiator breaks ties in an order that it keeps to itself."""
+    """No two slots have the same memory, since the negotiator breaks ties in an order of its own."""
     partitionable = dice.choice([0, 0.5, 1])
     kinds = [dice.random() < partitionable for _ in range(dice.randint(3, 10 - int(6 * partitionable)))]
     sizes = [dice.choice([4, 6, 8]) if divisible else dice.choice([1, 1, 2, 4]) for divisible in kinds]
