@@ -65,11 +65,14 @@ class JobSets(Query, frozen=True):
         significant = self.also_read(probe) - JOB_ATTRIBUTES
         projection = _SAMPLE | self.attributes | significant
         groups = _group(schedd, "true", _MARKS | self.attributes)
-        if any(map(_unsorted, groups)):
+        if unseen := {group["clusterid"] for group in groups if _unsorted(group)}:
             # No negotiator has seen these. Grouping by Requirements is ten times dearer, but exact.
-            unseen = "JobStatus == 1 && AutoClusterId is undefined"
-            groups = [ad for ad in groups if "autoclusterid" in ad or ad.integer("JobStatus") != 1]
-            groups += _group(schedd, unseen, _MARKS | _MATCHING | self.attributes | significant)
+            # They are asked for by cluster, since a negotiator may see them between the two calls.
+            again = f"JobStatus == 1 && {_among(unseen, 'string(ClusterId)')}"
+            groups = [
+                ad for ad in groups if ad.get("clusterid") not in unseen or ad.integer("JobStatus") != 1
+            ]
+            groups += _group(schedd, again, _MARKS | _MATCHING | self.attributes | significant)
         by_first_id = {group.text("JobIds").partition(" ")[0]: group for group in groups}
         samples = _by_id(schedd, by_first_id, projection)
         counted = []
@@ -122,13 +125,18 @@ def _group(schedd: Any, constraint: str, marks: frozenset[str]) -> list[Ad]:
     return from_classads(schedd.query(constraint, distinct, opts=htcondor.QueryOpt.GroupBy))
 
 
+def _among(keys: Iterable[str], expression: str) -> str:
+    """A nested ad is a hash table: the schedd pays the same for 20,000 keys as for one."""
+    entries = ";".join(f"'{key}'=true" for key in keys)
+    return f"[{entries}][{expression}]"
+
+
 def _by_id(schedd: Any, ids: Iterable[str], projection: frozenset[str]) -> list[Ad]:
     pairs = [job_id.partition(".")[::2] for job_id in ids]
     if not pairs:
         return []
-    # A nested ad is a hash table: the schedd pays the same for 20,000 ids as for one.
-    later = ";".join(f"'{cluster}.{proc}'=true" for cluster, proc in pairs if proc != "0")
-    constraint = "ProcId == 0" + (f' || [{later}][strcat(ClusterId, ".", ProcId)]' if later else "")
+    later = [f"{cluster}.{proc}" for cluster, proc in pairs if proc != "0"]
+    constraint = "ProcId == 0" + (" || " + _among(later, 'strcat(ClusterId, ".", ProcId)') if later else "")
     if len(pairs) == 1:
         constraint = "ClusterId == {} && ProcId == {}".format(*pairs[0])
     return from_classads(schedd.query(constraint, list(projection)))
