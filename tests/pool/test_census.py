@@ -15,7 +15,9 @@ def test_jobs_that_no_negotiator_has_seen_are_told_apart_and_all_counted(
     new_pool, monkeypatch, negotiated_midway
 ):
     lab = new_pool("DAEMON_LIST = MASTER COLLECTOR SCHEDD")
-    lab.submit(count=5, request_memory="100 + $(Process) / 3", requirements="Memory < 0")
+    lab.submit(
+        count=5, wanted="100 + $(Process) / 3", request_memory="$INT(wanted)", requirements="Memory < 0"
+    )
     with Pool.live() as pool:
         [schedd] = pool.ask(all_schedds).values()
     group = census._group
