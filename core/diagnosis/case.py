@@ -81,9 +81,7 @@ class Case:
     @cached_property
     def usable(self) -> int:
         """Neither the negotiator nor the schedd rules them out."""
-        return (
-            self.working & self.model.supply.visible & self.model.permitted(self.request, self.offers.empty)
-        )
+        return self.working & self.model.considered & self.model.permitted(self.request, self.offers.empty)
 
     @cached_property
     def free(self) -> int:

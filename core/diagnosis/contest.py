@@ -60,6 +60,18 @@ class Contest:
                 rows |= clause.failing
         return bool(rows) and rows == self.others
 
+    @cached_property
+    def holders(self) -> list[str]:
+        """The other submitters, worst priority first."""
+        names = (str(name) for name, rows in self._case.offers.by_holder.items() if rows & self.others)
+        return sorted(names, key=lambda name: -self._case.model.accounts[name].priority)
+
+    @cached_property
+    def lost_on_fair_share(self) -> bool:
+        """Fair share sets submitters against each other only within a group."""
+        group_of = self._case.policy.tree.group_of
+        return self.outranked and any(group_of(name) is self._case.group for name in self.holders)
+
     def makes_room(self, claims: int, *, joined: bool) -> bool:
         """Whether evicting from these claims would free enough in one place."""
         case, offers = self._case, self._case.offers

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Obstacle
+from poolwatch.core.diagnosis.clock import matches_after
 from poolwatch.core.diagnosis.gates import (
     claiming,
     crowding,
@@ -21,8 +24,10 @@ from poolwatch.core.diagnosis.gates import (
     starting,
     state,
 )
+from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.pool.jobs import Status, Universe
+from poolwatch.core.text import duration
 
 _MATCHING = (machines.ABSENCE, requirements.GATE, machines.GATE)
 _ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, crowding.FULL)
@@ -67,7 +72,14 @@ def obstacles(case: Case) -> list[Obstacle]:
     matching = [flocking.GATE] if flocking.suitable(case) else [*_MATCHING, *_ACCOUNTING]
     # A job that fails at every start is often caught between two, with its own slot not yet given back.
     found = _meet(case, [state.GATE, starting.RUNNING, schedd.GATE, negotiator.GATE, *matching])
+    if found and not case.able and (wait := matches_after(case)):
+        return [_passing(each, wait) if each.gate == "Matching" else each for each in found]
     return found or _meet(case, [claiming.GATE]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])
+
+
+def _passing(obstacle: Obstacle, wait: float) -> Obstacle:
+    summary = f"For now: {obstacle.reason.summary} A test of the clock lets it match in {duration(wait)}."
+    return replace(obstacle, reason=replace(obstacle.reason, outlook=Outlook.WAITING, summary=summary))
 
 
 def unchecked(case: Case) -> Iterator[str]:

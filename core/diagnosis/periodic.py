@@ -1,16 +1,15 @@
 """What the periodic policies will do to a held job by themselves, and when."""
 
-from bisect import bisect_left
 from typing import Literal, NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.clock import comes_true
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.expression import evaluate, is_true, literal, names_in
 
 Action = Literal["release", "remove"]
 
 _BY_A_USER = 1
-_MINUTES_AHEAD = 7 * 24 * 60
 
 
 class Periodic(NamedTuple):
@@ -50,11 +49,4 @@ def _to(case: Case, action: Action) -> list[Periodic]:
 
 
 def _comes_true(case: Case, text: str) -> float | None:
-    def is_true_after(minutes: int) -> bool:
-        return is_true(evaluate(text, case.ad, now=case.snapshot.now + 60 * minutes))
-
-    if is_true_after(0):
-        return 0
-    if not is_true_after(_MINUTES_AHEAD):
-        return None
-    return 60 * bisect_left(range(_MINUTES_AHEAD), True, key=is_true_after)
+    return comes_true(lambda seconds: is_true(evaluate(text, case.ad, now=case.snapshot.now + seconds)))

@@ -60,7 +60,7 @@ class Forecast(Memory):
     def opening(self) -> Market:
         model, offers, supply = self.model, self.model.offers, self.model.supply
         stock = Stock({name: amounts(offers.now, name) for name in offers.resources}, supply.weights, 0)
-        on_offer = supply.visible & offers.unclaimed & ~offers.offline
+        on_offer = model.considered & offers.unclaimed & ~offers.offline
         claims = supply.visible_claims & ~self.preemption.out_of_reach if model.policy.preempts else 0
         market = Market(on_offer, claims, stock, supply.usage, model.group_usage, supply.limits_in_use, {})
         if not model.vacated:

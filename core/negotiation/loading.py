@@ -8,7 +8,13 @@ from poolwatch.core.negotiation.accounts import read_accounts
 from poolwatch.core.negotiation.bidders import backlogs
 from poolwatch.core.negotiation.definitions import Definitions
 from poolwatch.core.negotiation.forecast import Forecast
-from poolwatch.core.negotiation.model import HOLDER_ATTRIBUTES, SUBMITTER_ATTRIBUTES, Model, Negotiator
+from poolwatch.core.negotiation.model import (
+    HOLDER_ATTRIBUTES,
+    SHUTDOWN_ATTRIBUTES,
+    SUBMITTER_ATTRIBUTES,
+    Model,
+    Negotiator,
+)
 from poolwatch.core.negotiation.offers import STANDARD_RESOURCES, Offers, resources_of
 from poolwatch.core.negotiation.policy import EXPRESSION_KNOBS, Policy, published_knobs
 from poolwatch.core.negotiation.requests import Profiles, Request, needs_a_slot
@@ -139,6 +145,8 @@ def forecasts(snapshot: Snapshot, *tried: str) -> list[Forecast]:
     expressions = (*(policy.knobs.text(name) for policy in policies for name in EXPRESSION_KNOBS), *tried)
     of_jobs = attributes_read(veto, "job").union(*(names_in(each.constraint("JOB")) for each in policies))
     wanted = _Wanted(of_jobs.union(MATCHING_ATTRIBUTES, *map(names_in, tried)), attributes_read(veto, "slot"))
+    if any(policy.shutdown_notice for policy in policies):
+        wanted |= _Wanted(of_slots=SHUTDOWN_ATTRIBUTES)
     wanted, offered = _settle(snapshot, wanted, policies, expressions, tried)
 
     listed = daemons(snapshot, of_daemons)

@@ -1,5 +1,6 @@
 """All that one negotiator's next cycle depends on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ SUBMITTER_ATTRIBUTES = names("""SubmitterUserPrio SubmittorPrio SubmitterUserRes
 HOLDER_ATTRIBUTES = names("""RemoteUserPrio RemoteUserResourcesInUse RemoteUserFloor RemoteGroup
     RemoteGroupQuota RemoteGroupResourcesInUse""")
 """No published ad has either set. The negotiator adds them to the job and to a claimed slot."""
+SHUTDOWN_ATTRIBUTES = names("daemonshutdown daemonshutdownfast")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,23 @@ class Model(Memory):
     @cached_property
     def supply(self) -> Supply:
         return Supply.of(self.offers, self.policy)
+
+    @cached_property
+    def expiring(self) -> int:
+        """The slots that the negotiator expects to shut down. It moves CurrentTime on, but not time()."""
+        table, rows = self.offers.now, 0
+        then = str(int(table.now + self.policy.shutdown_notice))
+        for column in map(table.column, SHUTDOWN_ATTRIBUTES) if self.policy.shutdown_notice else ():
+            for text in column.expressions:
+                rows |= column.equal_to(text) & slots_where(
+                    table, re.sub(r"(?i)\b(my\.)?currenttime\b", then, text)
+                )
+        return rows
+
+    @cached_property
+    def considered(self) -> int:
+        """The slots that take part in a cycle."""
+        return self.supply.visible & ~self.expiring
 
     @cached_property
     def bidders(self) -> list[Bidder]:

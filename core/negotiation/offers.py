@@ -288,7 +288,7 @@ class Fit:
     offers: Offers
     job: Subject
 
-    def _both(self, table: Table) -> int:
+    def on(self, table: Table) -> int:
         suited = self.suited(table)
         return suited and suited & holds(table, "MY.Requirements", Side.SLOT, self.job)
 
@@ -297,12 +297,12 @@ class Fit:
 
     @cached_property
     def now(self) -> int:
-        return self._both(self.offers.now)
+        return self.on(self.offers.now)
 
     @cached_property
     def empty(self) -> int:
-        return self._both(self.offers.empty)
+        return self.on(self.offers.empty)
 
     @cached_property
     def held(self) -> int:
-        return self._both(self.offers.held)
+        return self.on(self.offers.held)

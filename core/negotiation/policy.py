@@ -92,6 +92,11 @@ class Policy:
         )
         return self.knobs.text("GROUP_SORT_EXPR", by_use)
 
+    @property
+    def shutdown_notice(self) -> float:
+        """Slots that will shut down within so many seconds are left out of a cycle."""
+        return max(0, self.knobs.number("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", 0))
+
     def constraint(self, kind: str) -> str:
         """`kind` is SLOT, SLOT_POOLSIZE, JOB or SUBMITTER."""
         return self.knobs.text(f"NEGOTIATOR_{kind}_CONSTRAINT", "true")

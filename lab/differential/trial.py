@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 from lab.differential.design import Design, design
 from lab.pool import LabPool, start_pool
+from lab.programs import htcondor_version
 from lab.waiting import wait_for
 from poolwatch.core.negotiation.loading import forecasts, negotiators
 from poolwatch.core.pool.bindings import htcondor
@@ -97,13 +98,17 @@ def _settle(lab: LabPool, plan: Design) -> None:
     wait_for(
         lambda: len(lab.slots()) >= sum(line.startswith("NUM_SLOTS") for line in plan.machine), "all slots"
     )
+    if htcondor_version() == "23.9":  # It charges a claim to a group only if it knew the group by then.
+        lab.reconfigure(f"{plan.policy[0]}\nGROUP_ACCEPT_SURPLUS = true")
     for batch in plan.running:
         lab.submit(**batch)
     if plan.running:
         lab.await_cycles(3)
         lab.run("condor_rm", "-constraint", "JobStatus == 1", check=False)
     # Else the schedd races the cycle, and may start a job in a slot's leftovers between two rounds.
-    lab.reconfigure("\n".join([*plan.policy, "CLAIM_PARTITIONABLE_LEFTOVERS = false"]))
+    lab.reconfigure(
+        "\n".join([*plan.policy, "CLAIM_PARTITIONABLE_LEFTOVERS = false", "GROUP_ACCEPT_SURPLUS = false"])
+    )
     for arguments in plan.accounts:
         lab.run("condor_userprio", *arguments)
     lab.await_cycles(2)

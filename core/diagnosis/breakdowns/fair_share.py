@@ -28,10 +28,8 @@ def _standing(case: Case, name: str) -> Line:
     account, usage = case.model.accounts[name], case.model.supply.usage.get(name, 0)
     due = case.forecast.next.cycle.auction.slices.get(name)
     owed = due.share * due.pie if due else 0
-    text = (
-        f"priority {number(round(account.priority))}, share {share_of(case, name)}: "
-        f"uses {number(usage)} of {number(round(owed, 1))}"
-    )
+    share = f"share {share_of(case, name)}: uses {number(usage)} of {number(round(owed, 1))}"
+    text = f"priority {number(round(account.priority))}, {share if due else 'no turn in the next cycle'}"
     return Line(text, person(name), bar=Bar(usage, owed), link=Link("submitters", (name,)))
 
 

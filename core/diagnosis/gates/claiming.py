@@ -183,7 +183,7 @@ def claim_refused(case: Case) -> Reason | None:
 
     text = (
         f"Read SchedLog, and StartLog on {slot.machine}: look for the network, "
-        "ALLOW_DAEMON or a START that differs"
+        "authentication, ALLOW_DAEMON or a START that differs"
     )
     summary = (
         f"The negotiator matches it, most likely to {slot.machine}, but the schedd's claim on the slot fails."

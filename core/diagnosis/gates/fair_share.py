@@ -74,20 +74,25 @@ def behind_own_jobs(case: Case) -> Reason | None:
     )
 
 
+def lower_factor(case: Case, rivals: list[str]) -> list[Fix]:
+    """To the usual one, or else far enough to come before all these."""
+    accounts, name = case.model.accounts, case.job.submitter
+    usual = int(case.policy.knobs.number("DEFAULT_PRIO_FACTOR", 1000))
+    enough = int(min(accounts[rival].priority for rival in rivals) / _MARGIN / accounts[name].real_priority)
+    factors = sorted({each for each in (usual, enough) if 1 <= each < accounts[name].factor}, reverse=True)
+    text = f"Lower the priority factor of {person(name)} to"
+    return [set_account(case, f"{text} {number(factor)}", "factor", factor) for factor in factors]
+
+
 def _outranked(
     case: Case, rivals: list[str], summary: str, more: list[str], *, policy_compares: bool = False
 ) -> Reason:
     accounts, name = case.model.accounts, case.job.submitter
-    account = accounts[name]
 
     def fixes() -> Iterator[list[Fix]]:
-        if not policy_compares and account.factor <= min(accounts[rival].factor for rival in rivals):
-            return  # Then it is usage that sets them apart, which is fair share at work.
-        usual = int(case.policy.knobs.number("DEFAULT_PRIO_FACTOR", 1000))
-        enough = int(min(accounts[rival].priority for rival in rivals) / _MARGIN / account.real_priority)
-        factors = sorted({each for each in (usual, enough) if 1 <= each < account.factor}, reverse=True)
-        text = f"Lower the priority factor of {person(name)} to"
-        yield [set_account(case, f"{text} {number(factor)}", "factor", factor) for factor in factors]
+        # With no worse a factor, it is usage that sets them apart, which is fair share at work.
+        if policy_compares or accounts[name].factor > min(accounts[rival].factor for rival in rivals):
+            yield lower_factor(case, rivals)
 
     def evidence() -> Iterator[str]:
         yield from (_standing(case, each) for each in [name, *rivals[:3]])
@@ -109,10 +114,9 @@ def outranked_by_holders(case: Case) -> Reason | None:
     if case.free or case.policy.never_evicts or not case.policy.preempts:
         return None
     contest = Contest.of(case)
-    if contest.evictable or not contest.outranked:
+    if contest.evictable or not contest.lost_on_fair_share:
         return None
-    rivals = [str(name) for name, rows in case.offers.by_holder.items() if rows & contest.others]
-    rivals.sort(key=lambda name: -case.model.accounts[name].priority)
+    rivals = contest.holders
     summary = (
         f"{_against(case, rivals[0])}, so PREEMPTION_REQUIREMENTS evicts none of the running jobs for it."
     )

@@ -9,10 +9,12 @@ from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
 from poolwatch.core.diagnosis.phrases import blamed, most_common, person, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import NO_JOB, Side
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
+from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.text import duration, number
 
@@ -184,6 +186,25 @@ def ignores_slots(case: Case) -> Reason | None:
         return None
     clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, case.working)
     return _ignores(case, "SLOT", f"{the_machines(case.offers, case.working)} that would take it", clause)
+
+
+@GATE.cause("negotiator-constraint")
+def ignores_expiring_slots(case: Case) -> Reason | None:
+    rows, knob = case.working & case.model.expiring, "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD"
+    if not rows or case.working & case.model.considered:
+        return None
+    notice, table = case.policy.shutdown_notice, case.offers.now
+    rules = {text for name in SHUTDOWN_ATTRIBUTES if (text := table.column(name)[bits.first(rows)])}
+    return Reason(
+        Outlook.BLOCKED,
+        f"The negotiator ignores {the_machines(case.offers, rows)} that would take it: by {knob}, "
+        f"it drops slots that will shut down within {duration(notice)}.",
+        lambda: [
+            f"{knob} = {number(notice)}",
+            *(f"They shut down when {quoted(each, 200)}" for each in sorted(rules)),
+        ],
+        lambda: [set_negotiator(case.policy, "Match slots however soon they end", {knob: "0"})],
+    )
 
 
 @GATE.cause("negotiation-out-of-time")

@@ -6,6 +6,7 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.contest import Contest
+from poolwatch.core.diagnosis.gates.fair_share import lower_factor
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, quoted, traced
 from poolwatch.core.diagnosis.remedies import set_negotiator, set_startds
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -167,7 +168,7 @@ def policy_false(case: Case) -> Reason | None:
     contest, policy = Contest.of(case), case.policy
     if policy.never_evicts or not policy.preempts or not contest.others or contest.policy.passing:
         return None
-    if contest.evictable or contest.outranked:
+    if contest.evictable or contest.lost_on_fair_share:
         return None
     leaves = contest.failing_terms
     quotas = sum(case.model.quotas[group].subtree for group in policy.tree.root.children)
@@ -189,7 +190,9 @@ def policy_false(case: Case) -> Reason | None:
                 "because NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION is true"
             )
 
-    def fixes() -> Iterator[Fix]:
+    def fixes() -> Iterator[Fix | list[Fix]]:
+        if contest.outranked:
+            yield lower_factor(case, contest.holders[:1])
         if oversubscribed:
             settings = {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
             yield set_negotiator(

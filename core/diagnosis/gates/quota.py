@@ -7,7 +7,7 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import idle_claims, person
+from poolwatch.core.diagnosis.phrases import idle_claims, person, quoted
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.allocation import room_under
@@ -136,6 +136,8 @@ def _evidence(case: Case) -> Iterator[str]:
     position = Position.of(case)
     if pool := pool_size(case):
         yield pool
+    if (weights := case.offers.now.column("slotweight").texts) != ["Cpus"] and case.policy.weighted:
+        yield f"Usage is counted in SlotWeight = {listed(quoted(text or 'Cpus') for text in weights)}"
     for group in dict.fromkeys([case.group, position.binding]):
         standing = position.standing(group)
         if group.parent:

@@ -68,7 +68,7 @@ def max_jobs_running(case: Case) -> Reason | None:
         return None
     own = cap.kind == "schedd"
     who = cap.name if own else f"On {cap.schedd}, {cap.kind} {person(cap.name)}"
-    knob = "MAX_JOBS_RUNNING" if own else f"MaxJobsRunning in the {cap.kind} record"
+    knob = case.point.knobs.set_as("MAX_JOBS_RUNNING") if own else f"MaxJobsRunning in the {cap.kind} record"
     runs = f"runs {plural(cap.running, 'job')}" + (
         f" and is about to start {number(cap.room)}" if cap.room > 0 else ""
     )
