@@ -19,7 +19,7 @@ from poolwatch.core.negotiation.cycle import Cycle
 from poolwatch.core.negotiation.market import Market, Match, Stock
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import amounts, of_slots
-from poolwatch.core.negotiation.pie import charged, has_room
+from poolwatch.core.negotiation.pie import charged, credited, has_room
 from poolwatch.core.negotiation.preemption import Preemption
 from poolwatch.core.negotiation.requests import Request
 
@@ -202,16 +202,10 @@ class _Books:
     def evict(self, claims: Iterable[int], keep_slot: bool = False) -> None:
         model, offers = self._model, self._model.offers
         for claim in claims:
-            row, name, market = offers.homes[claim], str(offers.charged[claim]), self._market
-            weight, group = model.supply.claim_weights.number(claim), model.policy.tree.group_of(name)
+            row, market = offers.homes[claim], credited(model, self._market, claim)
             drawn = draws_of(of_slots(offers.held, "MY.ConcurrencyLimits")[claim])
-            self._market = changed(
-                market,
-                claims=market.claims & ~(1 << claim),
-                usage={**market.usage, name: market.usage.get(name, 0) - weight},
-                group_usage={**market.group_usage, group: market.group_usage[group] - weight},
-                limits_in_use=limits.drawn(market.limits_in_use, drawn, -1),
-            )
+            in_use = limits.drawn(market.limits_in_use, drawn, -1)
+            self._market = changed(market, claims=market.claims & ~(1 << claim), limits_in_use=in_use)
             if not keep_slot:
                 self._touched.add(row)
                 for resource in self.free if self.divisible(row) else ():

@@ -20,6 +20,7 @@ from poolwatch.core.negotiation.policy import Policy
 from poolwatch.core.negotiation.requests import Profile, Profiles, Request
 from poolwatch.core.negotiation.supply import Supply
 from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import Value, quote
 from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.pool.query import Reading, names
@@ -43,6 +44,11 @@ class Negotiator:
     @property
     def name(self) -> str:
         return self.ad.text("Name")
+
+    @cached_property
+    def credits_victims_at_once(self) -> bool:
+        """23.9 lowers a victim's usage as it makes the match. 25.14 leaves that to the next cycle."""
+        return (0,) < Daemon.of(self.ad).release < (24, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,17 @@ def charged(model: Model, market: Market, request: Request, row: int, cost: floa
     )
 
 
+def credited(model: Model, market: Market, claim: int) -> Market:
+    """The books once a claim no longer counts as its holder's usage."""
+    name, weight = str(model.offers.charged[claim]), model.supply.claim_weights.number(claim)
+    group = model.policy.tree.group_of(name)
+    return replace(
+        market,
+        usage={**market.usage, name: market.usage.get(name, 0) - weight},
+        group_usage={**market.group_usage, group: market.group_usage[group] - weight},
+    )
+
+
 class Auction:
     """The part of a cycle that hands out slots. `market` and `waiting` move on as it does."""
 
@@ -169,11 +180,13 @@ class Auction:
         return replace(turn, market=self.market)
 
     def _award(self, match: Match, turn: Turn) -> Turn:
-        """A victim's usage stands until the next cycle, and a partitionable slot goes whole."""
+        """A partitionable slot goes whole."""
         self.matches.append(match)
         self.waiting[match.request] -= 1
         market = charged(self._model, self.market, match.request, match.row, match.cost)
         if match.in_place:
+            if self._model.negotiator.credits_victims_at_once:
+                market = credited(self._model, market, match.victims[0])
             self.market = replace(market, claims=market.claims ^ 1 << match.victims[0])
         else:
             self.market = replace(market, open=market.open ^ 1 << match.row)
