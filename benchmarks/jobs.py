@@ -1,7 +1,8 @@
-"""`python -m benchmarks.jobs SHAPE NUMBER`: fill the configured schedd with its share of idle jobs."""
+"""`python -m benchmarks.jobs SHAPE CLUSTER...`: submit these clusters of idle jobs to the configured schedd."""
 
 import random
 import sys
+from collections.abc import Iterable
 
 import htcondor2
 
@@ -17,9 +18,9 @@ _SOUND = (
 _FAULTY = ("HasCvmsf", 'OpSysAndVer == "CentOS6"', 'HasInfiniband && Site == "south"')
 
 
-def fill(shape: Shape, schedd_number: int) -> None:
+def fill(shape: Shape, clusters: Iterable[int]) -> None:
     schedd = htcondor2.Schedd()
-    for number in range(schedd_number, shape.clusters, shape.schedds):
+    for number in clusters:
         schedd.submit(htcondor2.Submit(_cluster(shape, number)), count=shape.jobs_per_cluster)
 
 
@@ -45,4 +46,4 @@ MY.MaxRuntime = {chance.choice((1, 8, 24, 72)) * 3600}
 
 
 if __name__ == "__main__":
-    fill(SHAPES[sys.argv[1]], int(sys.argv[2]))
+    fill(SHAPES[sys.argv[1]], map(int, sys.argv[2:]))

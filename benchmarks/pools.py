@@ -13,6 +13,8 @@ from lab.programs import LAB
 from lab.waiting import wait_for
 
 _MACHINES_PER_CALL = 500
+_CLUSTERS_PER_PROCESS = 1000
+"""Under Python 3.11, a process that has made some 5,000 submissions crashes on a lost reference to None."""
 _NEGOTIATOR = f"negotiator.{DOMAIN}"
 _BY_QUOTA = (
     "SubmitterGroupResourcesInUse < SubmitterGroupQuota && RemoteGroupResourcesInUse > 1.1 * RemoteGroupQuota"
@@ -40,13 +42,19 @@ def benchmark_pool(shape: Shape) -> Iterator[LabPool]:
         pool.add_hosts(dict.fromkeys(schedds[1:], f"{_QUIET}DAEMON_LIST = MASTER SCHEDD"))
         _advertise_machines(pool, shape)
         for number, schedd in enumerate(schedds):
-            fill = (sys.executable, "-m", "benchmarks.jobs", shape.name, str(number))
-            pool.run(*fill, host=schedd, env={"PYTHONPATH": str(LAB.parent)})
+            _fill(pool, shape, schedd, range(number, shape.clusters, shape.schedds))
         pool.reconfigure("SCHEDD_INTERVAL = 2")
         wait_for(lambda: _advertised_jobs(pool) == shape.jobs, "the submitter ads", timeout=900, pause=1)
         pool.reconfigure("SCHEDD_INTERVAL = 300")
         _negotiate_once(pool, shape)
         yield pool
+
+
+def _fill(pool: LabPool, shape: Shape, schedd: str, clusters: range) -> None:
+    for start in range(0, len(clusters), _CLUSTERS_PER_PROCESS):
+        numbers = map(str, clusters[start : start + _CLUSTERS_PER_PROCESS])
+        command = (sys.executable, "-m", "benchmarks.jobs", shape.name, *numbers)
+        pool.run(*command, host=schedd, env={"PYTHONPATH": str(LAB.parent)})
 
 
 def _real_slot_ads() -> tuple[Ad, Ad]:
