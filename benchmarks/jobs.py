@@ -1,4 +1,4 @@
-"""`python -m benchmarks.jobs SHAPE CLUSTER...`: submit these clusters of idle jobs to the configured schedd."""
+"""`python -m benchmarks.jobs SHAPE CLUSTER...`: queue these clusters in the configured schedd."""
 
 import random
 import sys
