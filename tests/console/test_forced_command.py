@@ -14,7 +14,10 @@ from lab.pool import POOLWATCH, LabPool, Status
 from lab.waiting import wait_for
 from tests.console.terminal import descendants, in_terminal, require
 
-pytestmark = pytest.mark.live
+pytestmark = [
+    pytest.mark.live,
+    pytest.mark.skipif(os.getuid() != 0, reason="only root's sshd is sure to be able to hand out a terminal"),
+]
 
 
 @pytest.fixture

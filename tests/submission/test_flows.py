@@ -123,6 +123,7 @@ def test_bulk_jobs_are_those_that_condor_submit_makes_of_the_kept_files(lab_pool
     )
     differing = {name for name in bulk_job | lone_job if bulk_job.get(name) != lone_job.get(name)}
     by_nature = r"(Cluster|Proc|GlobalJob)Id|QDate|Entered.*|ServerTime|Condor.*|.*Submit.*|UserLog|Out|Env.*"
+    by_nature += r"|AutoCluster(Id|Attrs)"  # The schedd adds these in its own time.
     assert {name for name in differing if not re.fullmatch(by_nature, name)} == set()
     assert (bulk_job["Price"], bulk_job["Notes"]) == ("$3", "a b é")
     assert f"G={workers[2].url_of(workers[2].output)}" in bulk_job["Environment"]
