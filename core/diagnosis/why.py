@@ -12,6 +12,7 @@ from poolwatch.core.diagnosis.results import Answer, Outlook, Verdict
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.loading import forecasts
 from poolwatch.core.pool.ad import Ad
+from poolwatch.core.pool.census import JobSets
 from poolwatch.core.pool.daemons import all_schedds, find_schedd, schedds
 from poolwatch.core.pool.jobs import JobId, JobSet, Status, queues
 from poolwatch.core.pool.slots import SlotAds, SlotNames
@@ -53,10 +54,13 @@ def locate(snapshot: Snapshot, job: str) -> list[str]:
 
 def judge_waiting(snapshot: Snapshot) -> Iterator[Judgement]:
     """Each set of idle or held jobs."""
+    chosen = schedds(snapshot).values()
     # Some job in a whole queue will call for these, and to find that out midway is to start again.
-    snapshot.expect(SlotNames(snapshot.collector), SlotAds(snapshot.collector, "absent"))
+    snapshot.expect(
+        *map(JobSets, chosen), SlotNames(snapshot.collector), SlotAds(snapshot.collector, "absent")
+    )
     replays = prepare(snapshot)
-    for queue in queues(snapshot, schedds(snapshot).values()):
+    for queue in queues(snapshot, chosen):
         for job in queue.sets:
             if job.status in (Status.IDLE, Status.HELD):
                 yield Judgement(snapshot, replays, Found.first_of(job))

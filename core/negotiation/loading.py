@@ -127,9 +127,9 @@ def _claim_attributes(
 @derived
 def forecasts(snapshot: Snapshot, *tried: str) -> list[Forecast]:
     """One for each negotiator. `tried` holds expressions that a what-if is about to bring in."""
-    snapshot.expect(*reversed(slot_queries(snapshot)))
+    # The queues take longest, so nothing may hold up the list of schedds.
     schedds = list(all_schedds(snapshot).values())
-    snapshot.expect(*map(JobSets, schedds))
+    snapshot.expect(*map(JobSets, schedds), *reversed(slot_queries(snapshot)))
     snapshot.expect(*(Configuration("schedd", schedd) for schedd in schedds))
     snapshot.expect(*(UserRecords(schedd) for schedd in schedds if UserRecords.kept_by(schedd)))
     bosses = negotiators(snapshot)

@@ -18,6 +18,8 @@ from poolwatch.core.pool.expression import (
 )
 
 _PUNCTUATION = re.compile(rf"""{STRING}|{QUOTED_NAME}|["'\[\];]""")
+_PLAIN = re.compile(r""""[^"\\]*"|[^"'\[]*""")
+"""A value that cannot be the first part of a longer one."""
 _ASSIGNMENT = re.compile(rf"({NAME}|{QUOTED_NAME}) = +(.*)")
 
 
@@ -98,7 +100,7 @@ class _Assignments(dict[str, tuple[str, str]]):
 
     def __missing__(self, line: str) -> tuple[str, str]:
         name, _, text = line.partition(" = ")
-        if name not in self._keys or ('"' in line and literal(text) is None) or "[" in line or "'" in line:
+        if name not in self._keys or not _PLAIN.fullmatch(text):
             match = _ASSIGNMENT.fullmatch(line)
             if match is None or _split(line) is None:
                 raise KeyError(line)

@@ -80,7 +80,9 @@ class DaemonAds(Query, frozen=True):
 
     def fetch(self) -> list[Ad]:
         projection = _IDENTITY.union(self.attributes, *_PROJECTIONS.values())
-        constraint = " || ".join(f'MyType == "{kind}"' for kind in _PROJECTIONS)
+        kinds = " || ".join(f'MyType == "{kind}"' for kind in _PROJECTIONS)
+        # Only a query for any type finds routers. The first test soon rids it of the slots.
+        constraint = f"SlotID is undefined && ({kinds})"
         collector = answering_collector(self.collector)
         return from_classads(collector.query(htcondor.AdType.Any, constraint, list(projection)))
 

@@ -84,10 +84,10 @@ class SlotNames(Query, frozen=True):
         return "slot attribute names"
 
     def fetch(self) -> list[Ad]:
-        collector = answering_collector(self.collector)
-        listed = from_classads(collector.query(htcondor.AdType.Startd, _CONSTRAINTS["whole"], ["Name"]))
+        collector, whole = answering_collector(self.collector), _CONSTRAINTS["whole"]
+        listed = from_classads(collector.query(htcondor.AdType.Startd, whole, ["Name"]))
         chosen = sorted(ad.expression("Name") for ad in listed)[:: max(1, len(listed) // _SAMPLED)]
-        found = collector.query(htcondor.AdType.Startd, f"member(Name, {{{','.join(chosen)}}})")
+        found = collector.query(htcondor.AdType.Startd, f"{whole} && member(Name, {{{','.join(chosen)}}})")
         return [Ad.of_expressions({name: "undefined" for ad in found for name in ad})]
 
 
