@@ -36,7 +36,7 @@ class Hold(Struct, frozen=True):
 
 
 def holds(snapshot: Snapshot, scope: Scope) -> Listing[Hold]:
-    found, sources = select_jobs(snapshot, replace(scope, status="held"))
+    found, sources = select_jobs(snapshot, replace(scope, status="held"), whole=False)
     by_reason = defaultdict(list)
     for job in sorted(found, key=_held_at):
         by_reason[hold_of(job)].append(job)

@@ -57,7 +57,7 @@ class JobRow(Struct, frozen=True, gc=False):
 
 
 def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[JobRow]:
-    found, sources = select_jobs(snapshot, scope)
+    found, sources = select_jobs(snapshot, scope, whole=causes)
     known = verdicts(snapshot) if causes else {}
     shared = {like: _shared(like, known.get(like)) for like in {job.like for job in found}}
     now = int(snapshot.now)

@@ -9,10 +9,10 @@ from poolwatch.core.diagnosis.results import Verdict
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.investigation.folding import folded
 from poolwatch.core.listings.constraint import not_kept
-from poolwatch.core.listings.freshness import oldest, problems
+from poolwatch.core.listings.freshness import at_hand, oldest, problems
 from poolwatch.core.listings.page import Note, Scope, Tone
 from poolwatch.core.listings.tally import counted_queues
-from poolwatch.core.pool.census import JobRows
+from poolwatch.core.pool.census import JobRows, JobSets
 from poolwatch.core.pool.daemons import Daemon, daemons, find_schedd, schedds
 from poolwatch.core.pool.expression import canonical
 from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, queues
@@ -70,11 +70,14 @@ def select_sets(
     return counts, _sources(snapshot, read, [queue.reading for queue in read], wanted.notes())
 
 
-def select_jobs(snapshot: Snapshot, scope: Scope) -> tuple[list[Job], Sources]:
+def select_jobs(snapshot: Snapshot, scope: Scope, whole: bool = True) -> tuple[list[Job], Sources]:
+    """Unless the `whole` queues are wanted, as they are for verdicts, a part of each may be read."""
+    chosen, ids = schedds_in(snapshot, scope), _ids(snapshot, scope)
     if scope == Scope(pool=scope.pool):  # The sets are not needed to choose, so both can be read at once.
-        snapshot.expect(*map(JobRows, schedds_in(snapshot, scope)))
-    ids = _ids(snapshot, scope)
-    read = [queue for queue in queues(snapshot, schedds_in(snapshot, scope)) if _may_hold(queue, ids)]
+        snapshot.expect(*map(JobRows, chosen))
+    whole |= bool(scope.cause or scope.outlook) or all(at_hand(snapshot, JobSets(each)) for each in chosen)
+    among = "true" if whole else _part(scope, None if ids is None else {each.cluster for each in ids})
+    read = [queue for queue in queues(snapshot, chosen, among=among) if _may_hold(queue, ids)]
     wanted = _Wanted(snapshot, scope)
     constraints = [_constraint(queue, scope, wanted, ids) for queue in read]
     found: list[Job] = []
@@ -84,7 +87,7 @@ def select_jobs(snapshot: Snapshot, scope: Scope) -> tuple[list[Job], Sources]:
             readings.append(queue.reading)
             continue
         try:
-            rows = jobs(snapshot, queue.schedd, constraint)
+            rows = jobs(snapshot, queue.schedd, constraint, among=among)
         except Missing as more:  # Go on, so that all the schedds are asked at once.
             missing += more.queries
             continue
@@ -208,16 +211,22 @@ def _may_hold(queue: Queue, ids: set[JobId] | None) -> bool:
 
 def _constraint(queue: Queue, scope: Scope, wanted: _Wanted, ids: set[JobId] | None) -> str | None:
     """As little of the queue as holds the scope's jobs, or None if there is nothing to ask for."""
-    terms = [f"({canonical(scope.constraint)})"] if scope.constraint else []
     clusters = {like.cluster for like in queue.sets if wanted[like]}
     if ids is not None:
         clusters &= {each.cluster for each in ids}
     if not clusters:
         return None
-    if len(clusters) < len(queue.by_cluster) and len(clusters) <= _MOST_NAMED_CLUSTERS:
-        terms.insert(0, f"member(ClusterId, {{{', '.join(map(str, sorted(clusters)))}}})")
+    part = _part(scope, clusters if ids or len(clusters) < len(queue.by_cluster) else None)
+    return f"{part} && ({canonical(scope.constraint)})" if scope.constraint else part
+
+
+def _part(scope: Scope, clusters: set[int] | None) -> str:
+    """A constraint for the scope's status, and for these clusters if they are few."""
+    terms = []
     if status := "held" if scope.hold else scope.status:
-        terms.insert(0, f"JobStatus == {Status[status.upper()]:d}")
+        terms.append(f"JobStatus == {Status[status.upper()]:d}")
+    if clusters is not None and len(clusters) <= _MOST_NAMED_CLUSTERS:
+        terms.append(f"member(ClusterId, {{{', '.join(map(str, sorted(clusters)))}}})")
     return " && ".join(terms) or "true"
 
 

@@ -13,6 +13,7 @@ from poolwatch.core.listings.raw import account_ad, accounts_meeting
 from poolwatch.core.listings.selection import counted_as, in_group, is_submitter, select_sets
 from poolwatch.core.negotiation import standings
 from poolwatch.core.negotiation.standings import SubmitterStanding
+from poolwatch.core.pool.slots import slot_queries
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Link
 from poolwatch.core.text import number
@@ -27,8 +28,9 @@ class SubmitterRow(Struct, frozen=True):
 
 
 def submitters(snapshot: Snapshot, scope: Scope) -> Listing[SubmitterRow]:
-    known = {standing.name: standing for standing in standings.submitters(snapshot)}
+    snapshot.expect(*slot_queries(snapshot))
     sets, sources = select_sets(snapshot, Scope(schedd=scope.schedd))
+    known = {standing.name: standing for standing in standings.submitters(snapshot)}
     meeting, notes = accounts_meeting(snapshot, scope)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     homes: dict[str, set[str]] = defaultdict(set)

@@ -54,17 +54,19 @@ class JobSets(Query, frozen=True):
 
     timeout = 60
     schedd: Daemon
+    among: str = "true"
+    """A constraint on JobStatus and ClusterId alone, which therefore cuts through no set."""
 
     @property
     def key(self) -> str:
-        return f"job sets|{self.schedd.name}"
+        return f"job sets|{self.schedd.name}" + ("" if self.among == "true" else f"|{self.among}")
 
     def fetch(self) -> list[Ad]:
         schedd = self.schedd.schedd()
         probe = from_classads(schedd.query("AutoClusterId >= 0", ["AutoClusterAttrs"], limit=1))
         significant = self.also_read(probe) - JOB_ATTRIBUTES
         projection = _SAMPLE | self.attributes | significant
-        groups = _group(schedd, "true", _MARKS | self.attributes)
+        groups = _group(schedd, self.among, _MARKS | self.attributes)
         if unseen := {group["clusterid"] for group in groups if _unsorted(group)}:
             # No negotiator has seen these. Grouping by Requirements is ten times dearer, but exact.
             # They are asked for by cluster, since a negotiator may see them between the two calls.

@@ -199,17 +199,20 @@ def _marks(ad: Ad) -> tuple[str | None, ...]:
 
 
 def queues(
-    snapshot: Snapshot, schedds: Iterable[Daemon] | None = None, attributes: frozenset[str] = frozenset()
+    snapshot: Snapshot,
+    schedds: Iterable[Daemon] | None = None,
+    attributes: frozenset[str] = frozenset(),
+    among: str = "true",
 ) -> list[Queue]:
     """Of these schedds or of all, read in parallel, with these lower-case attributes on top of the usual."""
     chosen = list(all_schedds(snapshot).values() if schedds is None else schedds)
-    snapshot.require(*(JobSets(schedd, attributes=attributes - JOB_ATTRIBUTES) for schedd in chosen))
-    return [_queue(snapshot, schedd) for schedd in chosen]
+    snapshot.require(*(JobSets(schedd, among, attributes=attributes - JOB_ATTRIBUTES) for schedd in chosen))
+    return [_queue(snapshot, schedd, among) for schedd in chosen]
 
 
 @derived
-def _queue(snapshot: Snapshot, schedd: Daemon) -> Queue:
-    reading = snapshot.read(JobSets(schedd))
+def _queue(snapshot: Snapshot, schedd: Daemon, among: str) -> Queue:
+    reading = snapshot.read(JobSets(schedd, among))
     return Queue(schedd, [JobSet(schedd.name, ad, ad.integer("JobCount", 1)) for ad in reading.ads], reading)
 
 
@@ -220,13 +223,17 @@ class Jobs(Struct, frozen=True):
 
 @derived
 def jobs(
-    snapshot: Snapshot, schedd: Daemon, constraint: str = "true", attributes: frozenset[str] = frozenset()
+    snapshot: Snapshot,
+    schedd: Daemon,
+    constraint: str = "true",
+    attributes: frozenset[str] = frozenset(),
+    among: str = "true",
 ) -> Jobs:
     """Each job that meets the constraint, in order of id. A capture needs this once with no constraint."""
     constraint = canonical(constraint)
     asked = "true" if snapshot.recorded else constraint
     snapshot.expect(JobRows(schedd, asked, attributes=attributes))
-    [queue] = queues(snapshot, [schedd])
+    [queue] = queues(snapshot, [schedd], among=among)
     reading = snapshot.read(JobRows(schedd, asked, attributes=attributes | queue.telling_attributes))
     rows = sorted(reading.ads, key=lambda ad: (ad.number("ClusterId"), ad.number("ProcId")))
     found = [Job(own, queue.set_of(own)) for own in rows]
