@@ -92,6 +92,7 @@ def poolwatch(options: Options) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # At the default, a tenth of the start-up goes on scanning what is loaded.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a locale that lacks the bars and marks
     try:

@@ -1,6 +1,7 @@
 """Open the console, and leave nothing behind when it closes."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,8 @@ def open_console(options: Options) -> None:
     # Textual would believe these over the terminal, even after a resize.
     for name in ("COLUMNS", "LINES"):
         os.environ.pop(name, None)
+    # A new pane takes Textual three frames, however little there is to draw.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     if status := asyncio.run(_run(options)):
         sys.exit(status)
 
@@ -52,6 +55,7 @@ async def _run(options: Options) -> int | None:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise PoolwatchError("the console needs a terminal (over SSH, use -t); see --help for commands")
         _exit_on_signals(app)
+        app.call_after_refresh(gc.freeze)  # What is loaded by then stays, and to scan it would stall a key.
         await app.run_async()
     return app.return_code
 

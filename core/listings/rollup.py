@@ -34,23 +34,13 @@ class RolledUpSlots(Query, frozen=True):
         )
 
 
-def expect_rolled_up(snapshot: Snapshot) -> None:
-    """Have them fetched alongside whatever is read first, if they will be wanted."""
-    if not _all_at_hand(snapshot):
-        snapshot.expect(RolledUpSlots(snapshot.collector))
-
-
 def rolled_up(snapshot: Snapshot) -> Reading | None:
     """None where all the slots are at hand already, or where a startd does not list its dynamic slots."""
-    if _all_at_hand(snapshot):
+    if all(at_hand(snapshot, query) for query in slot_queries(snapshot)):
         return None
     reading = snapshot.read(RolledUpSlots(snapshot.collector))
     unlisted = (ad for ad in reading.ads if "childcpus" not in ad and ad.flag("PartitionableSlot"))
     return None if any(ad.number("Cpus") < ad.number("TotalSlotCpus") for ad in unlisted) else reading
-
-
-def _all_at_hand(snapshot: Snapshot) -> bool:
-    return all(at_hand(snapshot, query) for query in slot_queries(snapshot))
 
 
 def children(ad: Ad) -> Iterator[tuple[str, float]]:

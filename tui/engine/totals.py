@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from poolwatch.core.diagnosis.results import Overview
 from poolwatch.core.listings.page import Scope
-from poolwatch.core.listings.rollup import expect_rolled_up, rolled_up
+from poolwatch.core.listings.rollup import rolled_up
 from poolwatch.core.listings.selection import counted_as, select_sets
 from poolwatch.core.pool.slots import Machine, Slot
 from poolwatch.core.pool.snapshot import Snapshot
@@ -14,7 +14,6 @@ from poolwatch.tui.engine.protocol import Sample
 
 def totals(snapshot: Snapshot) -> Sample:
     """Until the analysis has read the pool in full, from readings that take a fraction of the time."""
-    expect_rolled_up(snapshot)
     sets, _ = select_sets(snapshot, Scope())
     if not (reading := rolled_up(snapshot)):
         from poolwatch.core.diagnosis import overview
