@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from benchmarks.console_terminal import Terminal, console
 from benchmarks.frame import Bench, Comparison, Cost, Figure, megabytes
+from poolwatch.core.pool.pool import MOST_STRETCH
 from poolwatch.core.settings import DEFAULT_INTERVAL
+from poolwatch.tui.engine.server import ATTENTION
 
 Results = Iterator[Comparison | Figure]
 
@@ -67,15 +69,20 @@ def _refreshing(bench: Bench, terminal: Terminal) -> Results:
 
 
 def _quiet(terminal: Terminal) -> Results:
-    seconds = 2 * DEFAULT_INTERVAL
-    drawing, everything, sent = terminal.cpu_seconds(alone=True), terminal.cpu_seconds(), terminal.received
-    terminal.read_for(seconds)
-    yield Figure(
-        "console: left alone",
-        f"{(terminal.cpu_seconds(alone=True) - drawing) / seconds:.1%} of a core to draw,"
-        f" {(terminal.cpu_seconds() - everything) / seconds:.1%} with the refreshes;"
-        f" {(terminal.received - sent) / seconds:.0f} bytes/s",
-    )
+    spans = {"for its first minute": ATTENTION, "after that": 2 * MOST_STRETCH * DEFAULT_INTERVAL}
+    for span, seconds in spans.items():
+        drawing, everything, sent = (
+            terminal.cpu_seconds(alone=True),
+            terminal.cpu_seconds(),
+            terminal.received,
+        )
+        terminal.read_for(seconds)
+        yield Figure(
+            f"console: left alone, {span}",
+            f"{(terminal.cpu_seconds(alone=True) - drawing) / seconds:.1%} of a core to draw,"
+            f" {(terminal.cpu_seconds() - everything) / seconds:.1%} with the refreshes;"
+            f" {(terminal.received - sent) / seconds:.0f} bytes/s",
+        )
     terminal.send("p")  # From here on, only a key starts a refresh.
 
 

@@ -31,6 +31,8 @@ class Child(Generic[T]):
     def __init__(self, function: Callable[[], T], timeout: float) -> None:
         self.started = time.monotonic()
         self.deadline = self.started + timeout
+        self.cpu_seconds = 0.0
+        """Known once it has ended."""
         self._received = bytearray()
         self._ended = False
         self._pipe, write_end = os.pipe()
@@ -74,7 +76,9 @@ class Child(Generic[T]):
         with suppress(ProcessLookupError):  # It had not yet made its group.
             os.killpg(self.pid, signal.SIGKILL)
         os.close(self._pipe)
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        _, status, usage = os.wait4(self.pid, 0)
+        self.cpu_seconds = usage.ru_utime + usage.ru_stime
+        return os.waitstatus_to_exitcode(status)
 
 
 def wait(children: Iterable[Child[T]], timeout: float) -> None:

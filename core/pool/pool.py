@@ -25,6 +25,10 @@ DEMO = Path(__file__).with_name("demo.capture")
 MOST_CHILDREN = 8
 MOST_BUSY = 0.05
 """The share of a daemon's time that refreshing one query may take."""
+CHEAP = 0.2
+"""CPU seconds for one refresh. A pool that costs more is read that much less often while nobody looks."""
+MOST_STRETCH = 4
+"""No economy makes the interval more than this many times as long."""
 SLOW = 2.0
 """After this many seconds a call no longer counts against MOST_CHILDREN, so it holds nobody up."""
 
@@ -38,6 +42,7 @@ class _Standing:
     """Since its last fetch began. What nobody looks at is dropped, not read again."""
     finished: float = -math.inf
     cost: float = 0
+    cpu_seconds: float = 0
     wanted: bool = False
     child: Child[list[Ad]] | None = None
     fetching: frozenset[str] = frozenset()
@@ -96,12 +101,12 @@ class Pool:
             self._note_use()
             self._start_wanted()
 
-    def poll(self, timeout: float = 0, *, paused: bool = False) -> bool:
+    def poll(self, timeout: float = 0, *, paused: bool = False, unattended: bool = False) -> bool:
         """Start the refreshes that are due, and take in what has arrived. True if the snapshot changed."""
         before = self.snapshot
         if not paused:
-            now = time.monotonic()
-            self._renew(lambda entry: now - entry.finished >= entry.rest(self.interval))
+            now, interval = time.monotonic(), self.interval * (self.stretch if unattended else 1)
+            self._renew(lambda entry: now - entry.finished >= entry.rest(interval))
         self._advance(timeout)
         return self.snapshot is not before
 
@@ -118,6 +123,11 @@ class Pool:
     @property
     def busy(self) -> bool:
         return any(entry.child or entry.wanted for entry in self._standing.values())
+
+    @property
+    def stretch(self) -> float:
+        spent = sum(entry.cpu_seconds for entry in self._standing.values())
+        return min(MOST_STRETCH, max(1, spent / CHEAP))
 
     def saveable(self) -> Snapshot:
         """The snapshot, less the readings that may hold secrets."""
@@ -207,7 +217,8 @@ class Pool:
             if collecting:
                 gc.enable()
         # A daemon that was stopped for a while is no reason to leave it alone for minutes.
-        entry.cost = min(entry.finished - child.started, 4 * self.interval * MOST_BUSY)
+        entry.cost = min(entry.finished - child.started, MOST_STRETCH * self.interval * MOST_BUSY)
+        entry.cpu_seconds = child.cpu_seconds
         return Reading(ads, time.time(), attributes=entry.fetching | entry.query.also_read(ads))
 
     def _failed(self, key: str, error: str, *, pending: bool = False) -> Reading:

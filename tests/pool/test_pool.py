@@ -9,7 +9,7 @@ import pytest
 
 from lab.waiting import wait_for
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.pool import MOST_CHILDREN, Pool
+from poolwatch.core.pool.pool import CHEAP, MOST_CHILDREN, Pool
 from poolwatch.core.pool.query import Query
 from poolwatch.core.pool.snapshot import Missing, Snapshot, derived
 
@@ -83,6 +83,27 @@ def test_polling_renews_what_is_due_unless_paused(pool, source):
     assert not pool.busy
     wait_for(lambda: pool.poll(0.05), "a refresh", pause=0)
     assert text(read(pool, query)) == "two"
+
+
+class DearText(FileText, frozen=True):
+    def fetch(self):
+        while time.process_time() < 2 * CHEAP:
+            pass
+        return super().fetch()
+
+
+@pytest.mark.parametrize(("kind", "renewed"), [(FileText, True), (DearText, False)])
+def test_only_a_pool_that_is_dear_to_read_rests_longer_while_unattended(
+    pool, source, monkeypatch, kind, renewed
+):
+    read(pool, source("a", "one", kind))
+    later = time.monotonic() + 1.5 * pool.interval
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    source("a", "hang")
+    pool.poll(unattended=True)
+    assert pool.busy == renewed
+    pool.poll()
+    assert pool.busy
 
 
 def test_more_attributes_are_fetched_on_top_of_the_earlier_ones(pool, source):

@@ -40,6 +40,8 @@ PATIENCE = 2.0
 GATHERING = 1.0
 """Seconds to let the rest of a refresh arrive, so that twenty schedds cost one analysis and not twenty."""
 LOCAL_INTERVAL = 2.0
+ATTENTION = 60.0
+"""After this many seconds on one screen, the console counts as unattended."""
 _LISTENING, _DOZING = 0.01, 0.25
 
 
@@ -68,7 +70,7 @@ class Server:
         self._asked: list[Task] = []
         self._watched: Task | None = None
         self._trend: Task | None = None
-        self._sampled = -math.inf
+        self._sampled, self._heard = -math.inf, time.monotonic()
         self._paused = self._refresh_wanted = False
 
     def listen(self, messages: Iterator[Any]) -> None:
@@ -108,6 +110,7 @@ class Server:
                 self._take(self._inbox.get_nowait())
 
     def _take(self, message: Ask | Watch | Refresh | Pause) -> None:
+        self._heard = time.monotonic()
         match message:
             case Ask(ticket, question):
                 self._asked.append(Task(ticket, question))
@@ -134,12 +137,12 @@ class Server:
 
     def _poll(self) -> None:
         # A pool drops what nobody has used since it was read, so it renews nothing until all have looked.
-        behind = bool(self._outdated())
+        behind, unattended = bool(self._outdated()), time.monotonic() - self._heard > ATTENTION
         for pool in self._pools.values():
             if self._refresh_wanted and not behind:
                 pool.refresh()
             timeout = self._spare(_LISTENING) / self._busy() if pool.busy else 0
-            pool.poll(timeout, paused=self._paused or behind)
+            pool.poll(timeout, paused=self._paused or behind, unattended=unattended)
         self._refresh_wanted &= behind
         for task in self._outdated():
             ready = not self._busy() or (task.reader and task.reader.supplied)
