@@ -8,7 +8,7 @@ from typing import Any
 from poolwatch.cli.output import show_json, show_lines, terminal_width
 from poolwatch.cli.paint import bar_text, paint
 from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook, Overview
-from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
+from poolwatch.core.export.wording import MARKS, answer_word, arithmetic, fix_place, fix_proof, job_facts
 from poolwatch.core.listings.columns import short_name
 from poolwatch.core.listings.listing import Listing
 from poolwatch.core.listings.page import Tone
@@ -32,16 +32,14 @@ def answer_lines(answer: Answer) -> Iterator[str]:
     """The sentence first, then what to do, then the arithmetic."""
     yield from wrapped(job_facts(answer), f"Job {printable(answer.job)}  ", bold=True)
     yield ""
-    yield from outlook_lines(answer.outlook, answer.summary)
+    yield from _headline(answer_word(answer), answer.outlook, answer.summary)
     for place, finding in enumerate(answer.findings):
         yield ""
         yield paint(f"{'Behind it' if place else 'Cause'}: {finding.cause}", bold=True)
         if finding.summary != answer.summary:
             yield from wrapped(finding.summary, "  ")
         yield from _grounds(finding.evidence, finding.fixes)
-    told = {(line.label, line.text) for section in answer.breakdowns for line in section.lines}
-    gates = tuple(line for line in answer.gates if (line.label, line.text) not in told)
-    yield from section_lines([Section("Gates", gates), *answer.breakdowns])
+    yield from section_lines(arithmetic(answer))
     yield from unchecked_lines(answer.unchecked)
 
 
@@ -62,7 +60,7 @@ def overview_lines(pool: str, overview: Overview) -> Iterator[str]:
             f"{plural(each.jobs, 'job')} · {plural(each.cores, 'core')} · oldest {duration(each.oldest_wait)}"
         )
         yield ""
-        yield from outlook_lines(each.outlook, f"{each.cause} · {facts}")
+        yield from _headline(each.outlook, each.outlook, f"{each.cause} · {facts}")
         yield from wrapped(each.summary, _UNDER_OUTLOOK)
         for text in (listed(map(short_name, each.owners)), f"poolwatch why {shlex.quote(each.example)}"):
             yield from (paint(line, Tone.MUTED) for line in wrapped(text, _UNDER_OUTLOOK))
@@ -81,10 +79,6 @@ def hold_lines(holds: Listing[Any]) -> Iterator[str]:
             f" in {hold['pool']}" if "pool" in hold else ""
         )
         yield from section_lines([Section(title, holds.detail(row))])
-
-
-def outlook_lines(outlook: Outlook, text: str) -> Iterator[str]:
-    return wrapped(text, f"{outlook.upper():9}", OUTLOOK_TONES[outlook], bold=True)
 
 
 def fault_lines(fault: Fault) -> Iterator[str]:
@@ -120,6 +114,10 @@ def wrapped(text: str, lead: str, tone: Tone = Tone.PLAIN, bold: bool = False) -
     first, *rest = parts or [""]
     yield (paint(lead, tone, bold) + first).rstrip()
     yield from (" " * len(lead) + part for part in rest)
+
+
+def _headline(word: str, outlook: Outlook, text: str) -> Iterator[str]:
+    return wrapped(text, f"{word.upper():8} ", OUTLOOK_TONES[outlook], bold=True)
 
 
 def _line(line: Line, label_width: int) -> Iterator[str]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from poolwatch.core.diagnosis.results import Answer, Fix
-from poolwatch.core.export.wording import MARKS, fix_place, fix_proof, job_facts
-from poolwatch.core.report import Line
+from poolwatch.core.export.wording import MARKS, answer_word, arithmetic, fix_place, fix_proof, job_facts
+from poolwatch.core.report import Line, Section
 from poolwatch.core.text import date, printable
 
 # What is markup anywhere, and what is markup only at the start of a line.
@@ -17,7 +17,7 @@ def answer_markdown(answer: Answer, read_at: float | None = None) -> str:
 
 
 def _blocks(answer: Answer, read_at: float | None) -> Iterator[str]:
-    yield f"# Job {_escaped(answer.job)}: {answer.outlook}"
+    yield f"# Job {_escaped(answer.job)}: {answer_word(answer)}"
     yield _escaped(job_facts(answer) + (f" · as of {date(read_at)}" if read_at else ""))
     if not answer.findings:
         yield _escaped(answer.summary)
@@ -27,15 +27,10 @@ def _blocks(answer: Answer, read_at: float | None) -> Iterator[str]:
         yield _list(map(Line, finding.evidence))
         for fix in finding.fixes:
             yield from _fix(fix)
-    sections = [
-        ("Not checked", tuple(map(Line, answer.unchecked))),
-        ("Gates", answer.gates),
-        *((section.title, section.lines) for section in answer.breakdowns),
-    ]
-    for title, lines in sections:
-        if lines:
-            yield f"## {_escaped(title)}"
-            yield _list(lines)
+    for section in (Section("Not checked", tuple(map(Line, answer.unchecked))), *arithmetic(answer)):
+        if section.lines:
+            yield f"## {_escaped(section.title)}"
+            yield _list(section.lines)
 
 
 def _fix(fix: Fix) -> Iterator[str]:

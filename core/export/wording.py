@@ -1,10 +1,22 @@
 """Phrases that the text and the Markdown of a diagnosis share."""
 
-from poolwatch.core.diagnosis.results import Answer, Fix
-from poolwatch.core.report import Mark
+from poolwatch.core.diagnosis.results import Answer, Fix, Outlook
+from poolwatch.core.report import Mark, Section
 from poolwatch.core.text import duration, number
 
 MARKS = {Mark.PASS: "✓", Mark.FAIL: "✗", Mark.UNCHECKED: "?", Mark.NONE: " "}
+
+
+def answer_word(answer: Answer) -> str:
+    """What to call an answer: its outlook or, for a job that is not waiting, its status."""
+    return answer.status if answer.outlook is Outlook.NOT_IDLE else answer.outlook
+
+
+def arithmetic(answer: Answer) -> list[Section]:
+    """The gates and breakdowns for one page, where a gate that a breakdown repeats would be read twice."""
+    repeated = {(line.label, line.text) for section in answer.breakdowns for line in section.lines}
+    gates = tuple(line for line in answer.gates if (line.label, line.text) not in repeated)
+    return [Section("Gates", gates), *answer.breakdowns]
 
 
 def job_facts(answer: Answer) -> str:

@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 from rich.cells import cell_len
 
+from lab.captures import capture_of, job_of
 from lab.pool import POOLWATCH
 from poolwatch.cli.main import COMMANDS
 
@@ -105,6 +106,17 @@ def test_why_all_counts_every_waiting_job_once(run):
     waiting = sum(batch["idle"] + batch["held"] for batch in run("--demo", "jobs", "--json").json)
     assert sum(answer["count"] for answer in answers) == waiting
     assert {"job", "schedd", "outlook", "findings", "unchecked"} <= answers[0].keys()
+
+
+@pytest.mark.parametrize("form", [[], ["--markdown"], ["--brief"]])
+def test_a_routed_jobs_links_are_printed_once(run, form):
+    scenario = "route-pending-in-slurm"
+    printed = run("--from", capture_of(scenario), "why", job_of(scenario), *form).out
+    assert printed.count("astro to batch slurm") == 1
+
+
+def test_a_job_that_is_not_waiting_is_headed_by_its_status(run):
+    assert "\nRUNNING " in run("--from", capture_of("route-healthy"), "why", job_of("route-healthy")).out
 
 
 def test_a_constraint_on_what_a_capture_lacks_is_not_taken_for_an_answer(run):

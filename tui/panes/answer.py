@@ -8,11 +8,11 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from poolwatch.core.actions.actions import apply_fix
-from poolwatch.core.diagnosis.results import Answer, Fix
+from poolwatch.core.diagnosis.results import Answer, Fix, Outlook
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.export.folder import save_text
 from poolwatch.core.export.markdown import answer_markdown
-from poolwatch.core.export.wording import job_facts
+from poolwatch.core.export.wording import answer_word, job_facts
 from poolwatch.core.listings.page import Target
 from poolwatch.core.listings.tones import OUTLOOK_TONES
 from poolwatch.core.report import Line, Section
@@ -49,8 +49,7 @@ class AnswerPane(ReportPane):
 
     def draw(self, value: Answer) -> None:
         self.answer = value
-        word = value.status if value.outlook == "not-idle" else value.outlook
-        self.headline.show(word, OUTLOOK_TONES[value.outlook], value.summary)
+        self.headline.show(answer_word(value), OUTLOOK_TONES[value.outlook], value.summary)
         self.show_sections(
             [
                 Section("Gates", tuple(_first_page(value))),
@@ -72,7 +71,7 @@ class AnswerPane(ReportPane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "apply_fix" and not self._applicable_fix():
             return False
-        if action == "what_if" and not (self.answer and self.answer.findings):
+        if action == "what_if" and not self._waits:
             return False
         return self.answer is not None and super().check_action(action, parameters)
 
@@ -104,6 +103,10 @@ class AnswerPane(ReportPane):
     def action_apply_fix(self) -> None:
         if fix := self._applicable_fix():
             Writer(self.app, self.session).apply(fix, self.target.scope.pool)
+
+    @property
+    def _waits(self) -> bool:
+        return bool(self.answer and self.answer.findings and self.answer.outlook is not Outlook.NOT_IDLE)
 
     @property
     def _job(self) -> str:
