@@ -20,6 +20,7 @@ _CONFIGURATIONS = ("/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/run/slur
 _FIELDS = {"Id": "i", "State": "T", "Partition": "P", "User": "u", "Submitted": "V", "Start": "S",
            "Nodes": "N", "MaxTime": "l", "Reason": "r", "Script": "o"}  # fmt: skip
 _CLOCK_SKEW = 300
+_BAD_ENDS = ("CANCELLED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "DEADLINE")
 _IN_SERVICE = re.compile(r"(idle|mixed|allocated|completing|planned)[+-]?")
 
 
@@ -72,6 +73,10 @@ class SlurmJob(Struct, frozen=True):
     """Its time limit, or 0 if that is left to the partition."""
     start: float
     """When it started or is expected to, or 0."""
+
+    @property
+    def ended_badly(self) -> bool:
+        return self.state in _BAD_ENDS
 
 
 class Partition(Struct, frozen=True):

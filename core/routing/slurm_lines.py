@@ -19,7 +19,6 @@ from poolwatch.core.routing.trail_lines import batch_words
 from poolwatch.core.text import date, number
 
 _ROUTED_WAY = '+BatchQueue = "NAME" (a vanilla job drops batch_queue), or with SET BatchQueue in the route'
-_BAD_ENDS = ("CANCELLED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "DEADLINE")
 _WRAPPERS_OWN = ("-o ", "-e ")
 
 
@@ -39,11 +38,9 @@ def _state_lines(snapshot: Snapshot, job: Leg) -> Iterator[Line]:
         yield Line(f"not known here: {found}", mark=Mark.UNCHECKED)
         yield Line(reason_command(grid), "At the site")
         return
-    yield Line(batch_words(snapshot, job))
+    yield Line(batch_words(snapshot, job), mark=Mark.FAIL if found.ended_badly else Mark.NONE)
     if found.state == "PENDING" and found.start:
         yield Line(f"expected to start at {date(found.start)}")
-    if found.state in _BAD_ENDS and job.ad.value("ExitCode") == 0:
-        yield Line("HTCondor took it for a job that ended with exit code 0", mark=Mark.FAIL)
 
 
 def _derived_lines(trail: Trail, job: Leg, ad: Ad) -> Iterator[Line]:

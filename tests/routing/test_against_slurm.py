@@ -8,6 +8,7 @@ import pytest
 
 from lab.pool import LabPool, Status, start_pool
 from lab.waiting import wait_for
+from poolwatch.core.diagnosis.why import why
 from poolwatch.core.listings.page import Scope
 from poolwatch.core.pool.daemons import all_schedds
 from poolwatch.core.pool.jobs import jobs
@@ -72,6 +73,20 @@ def test_an_example_runs_with_what_it_asks_for(site: LabPool, name: str) -> None
     assert "/bin/sleep 600" in whole
     site.run("condor_rm", job)
     wait_for(lambda: not site.run("squeue", "-h"), "Slurm's queue to empty")
+
+
+@pytest.mark.exhaustive
+def test_a_job_that_failed_in_slurm_says_so_after_it_has_left_the_queue(site: LabPool) -> None:
+    failing = ("-append", "executable = /bin/false")
+    job = site.run("condor_submit", "-terse", *failing, EXAMPLES / "routed.sub").split()[0]
+    wait_for(lambda: not site.jobs("true"), "the job and its copy to leave the queue")
+
+    with Pool.live() as pool:
+        found = pool.ask(lambda snapshot: why(snapshot, job))
+
+    assert "ended as FAILED in Slurm" in found.summary
+    assert "✗ Routed job" in words(found.breakdowns)
+    assert [section.title for section in found.breakdowns] == ["Trail", "Slurm", "Logs"]
 
 
 def derived_and_real(snapshot: Snapshot, cluster: str) -> dict[str, tuple[list[str], list[str]]]:

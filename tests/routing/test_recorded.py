@@ -21,6 +21,7 @@ from poolwatch.core.pool.jobs import queues
 from poolwatch.core.pool.pool import Pool
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.snapshot import Snapshot
+from poolwatch.core.report import Mark
 from poolwatch.core.routing import reports
 from poolwatch.core.routing.listing import routes
 from tests.routing.words import words
@@ -160,6 +161,18 @@ def test_a_job_of_another_slurm_with_the_same_id_is_not_believed(recorded: Recor
     found = why(altered(recorded("route-pending-in-slurm"), "slurm queue", anothers), "1.0")
 
     assert found.outlook is Outlook.UNKNOWN
+
+
+def test_a_failure_in_slurm_heads_the_answer_and_breaks_the_trail(recorded: Recorded) -> None:
+    def timed_out(reading: Reading) -> Reading:
+        return replace(reading, ads=tuple(ad.overlaid(ad.of(State="TIMEOUT")) for ad in reading.ads))
+
+    found = why(altered(recorded("route-healthy"), "slurm queue", timed_out), "1.0")
+
+    assert (found.outlook, found.findings[0].cause) == (Outlook.NOT_IDLE, "failed-in-batch-system")
+    assert "ended as TIMEOUT in Slurm" in found.summary
+    assert [line.label for line in found.gates if line.mark is Mark.FAIL] == ["Slurm"]
+    assert not answer(recorded, "route-healthy").findings
 
 
 def test_routes_that_cannot_be_read_give_no_verdict(recorded: Recorded) -> None:

@@ -11,6 +11,7 @@ from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routes import copies
 from poolwatch.core.diagnosis.routes.grid import grid_stop
 from poolwatch.core.diagnosis.routes.holds import held_unrouted, is_held_unrouted, own_hold
+from poolwatch.core.diagnosis.routes.slurm import failed
 from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.diagnosis.routes.unrouted import router_down, unrouted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
@@ -74,8 +75,10 @@ def _journey(snapshot: Snapshot, job: JobSet) -> _Journey | None:
         return _unrouted_journey(snapshot, job, routers)
     if trail is None:
         return None
-    if is_free or job.status not in _WAITING:
-        return _Journey(trail, final=not is_free)
+    if job.status not in _WAITING:
+        return _Journey(trail, _bad_end(snapshot, trail), final=not is_free)
+    if is_free:
+        return _Journey(trail)
     if trail.source and job.status is Status.HELD and not job.ad.flag("HoldCopiedFromTargetJob"):
         return _Journey(trail, list(own_hold(snapshot, job)), final=True)
     stops = list(_stops(snapshot, trail))
@@ -161,6 +164,15 @@ def _job_stops(snapshot: Snapshot, trail: Trail, job: Leg) -> Iterator[Stop]:
         yield own
 
 
+def _bad_end(snapshot: Snapshot, trail: Trail) -> list[Stop]:
+    """For a job that no longer waits, what Slurm has against it or against its last copy."""
+    job = trail.job
+    if not job and trail.source and trail.source.status is Status.COMPLETED:
+        job = next(reversed(attempts(snapshot, trail)[0]), None)
+    stop = job and failed(snapshot, job)
+    return [stop] if stop else []
+
+
 def _claimed_by_stranger(source: Leg) -> Stop:
     name, command = claimant(source.ad), source.command("condor_qedit", "Managed", '"Schedd"')
     return Stop(
@@ -176,8 +188,9 @@ def _sections(snapshot: Snapshot, start: Trail, stops: Sequence[Stop]) -> list[S
     trail = with_source(snapshot, start)
     made, problem = attempts(snapshot, trail)
     sections = [trail_section(snapshot, trail, stops[0].broken if stops else None, made, problem)]
-    if trail.router and trail.source and stops and not claimant(trail.source.ad):
-        sections.append(routes_section(snapshot, trail.router, trail.source))
+    source = trail.source
+    if trail.router and source and stops and source.status in _WAITING and not claimant(source.ad):
+        sections.append(routes_section(snapshot, trail.router, source))
     last = trail.job or (made[-1] if made else None)
     if last and last.is_grid and Resource(last.ad.text("GridResource")).is_slurm:
         sections.append(slurm_section(snapshot, replace(trail, job=last), last))

@@ -1,4 +1,4 @@
-"""A grid job that the other scheduler has refused, or keeps waiting."""
+"""A grid job that the other scheduler has refused, keeps waiting, or has seen fail."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from poolwatch.core.diagnosis.routes.fixes import amended, router_fix
 from poolwatch.core.diagnosis.routes.stop import Stop
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.grid import GridJob, submitted_ad
 from poolwatch.core.routing.places import Leg
@@ -177,6 +178,28 @@ def pending(snapshot: Snapshot, trail: Trail, job: Leg) -> Stop:
             f"Slurm expects to start it at {date(found.start)}." if found.start else "",
         ],
         fixes=fixes,
+    )
+
+
+def failed(snapshot: Snapshot, job: Leg) -> Stop | None:
+    """A job that HTCondor has as running or completed. The blahp may pass on nothing of a bad end."""
+    grid = GridJob.of(job.ad)
+    found = slurm_job(snapshot, job) if grid.resource.is_slurm and job.status is not Status.REMOVED else ""
+    if not (isinstance(found, SlurmJob) and found.ended_badly):
+        return None
+    ended = f"ended as {found.state} in Slurm, where it is job {found.id}"
+    heard = "has yet to hear of that"
+    if job.status is Status.COMPLETED:
+        heard = f"has it as completed, with exit code {job.ad.integer('ExitCode')}"
+    command = site_command(grid, "scontrol", "show", "job", found.id)
+    # The trail of a copy that has left the queue stops at the copy.
+    is_past = job.ended and is_copy(job.ad)
+    return Stop(
+        "failed-in-batch-system",
+        Outlook.NOT_IDLE,
+        f"{subject(job)} {ended}; HTCondor {heard}.",
+        at=(Step.COPY, f"{job.name} {ended}") if is_past else (Step.BATCH, batch_words(snapshot, job)),
+        fixes=[Fix("See how it ended, before Slurm forgets it.", "user", command)],
     )
 
 
