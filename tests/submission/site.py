@@ -33,6 +33,11 @@ queue 1
 NEVER_STARTS = "requirements = false"
 
 
+def ce(endpoint, flavour="HTCONDOR-CE", **more):
+    """A CE as CRIC lists it."""
+    return {"ce_endpoint": endpoint, "ce_flavour": flavour, "ce_state": "ACTIVE", **more}
+
+
 class Site:
     def __init__(self, folder: Path):
         self.folder = folder
