@@ -1,18 +1,21 @@
 """The files that a batch needs. HTCondor's bindings queue a job without looking for most of them."""
 
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from poolwatch.core.report import Line, Mark
 from poolwatch.core.submission.batch import VARIES, Batch, Commands
+from poolwatch.core.submission.credentials import expiry
 from poolwatch.core.submission.worker import CLUSTER, PROCESS
+from poolwatch.core.text import date
 
 _CREDENTIALS = ("Proxy", "Token")
 
 
 def check_files(batch: Batch, first_id: int) -> list[Line]:
-    """A line for each file. Credentials are never opened."""
+    """A line for each file."""
     own = batch.access_point.of(first_id) if batch.access_point else ""
     ids = [first_id] if own else range(first_id, first_id + batch.count)
     needs = dict.fromkeys(need for commands in batch.commands(ids) for need in _needs(commands, batch.spool))
@@ -64,9 +67,17 @@ def _file(label: str, path: Path) -> Line:
         return Line(f"{path} does not exist", label, Mark.FAIL)
     if not os.access(path, os.R_OK):
         return Line(f"{path} cannot be read by this account", label, Mark.FAIL)
-    if label in _CREDENTIALS and not path.stat().st_size:
+    return _credential(label, path) if label in _CREDENTIALS else Line(str(path), label, Mark.PASS)
+
+
+def _credential(label: str, path: Path) -> Line:
+    if not path.stat().st_size:
         return Line(f"{path} is empty: renew it", label, Mark.FAIL)
-    return Line(str(path), label, Mark.PASS)
+    if (ends := expiry(path)) is None:
+        return Line(f"{path} does not say when it expires", label, Mark.UNCHECKED)
+    if ends <= time.time():
+        return Line(f"{path} expired at {date(ends)}: renew it", label, Mark.FAIL)
+    return Line(f"{path}, good until {date(ends)}", label, Mark.PASS)
 
 
 def _folder(label: str, path: Path, made: bool) -> Line:
