@@ -1,7 +1,6 @@
 """The application: its themes, its one screen and its background work."""
 
 import os
-import pkgutil
 from importlib.resources import files
 from typing import ClassVar
 
@@ -43,4 +42,6 @@ class Console(App[None], inherit_bindings=False):
         await self.frame.ready.wait()  # Keys that were typed ahead wait behind this.
         self.run_worker(self.session.engine.run(), group="engine")
         if self.session.options.queueconfig:
-            self.run_worker(pkgutil.resolve_name("poolwatch.tui.workers.background:run")(self, self.session))
+            from poolwatch.tui.workers import background
+
+            self.run_worker(background.run(self, self.session))

@@ -30,7 +30,7 @@ async def errand(function: str, *arguments: object, progress: Callable[[Any], No
     except EOFError:
         raise PoolwatchError("the process doing this crashed, so the outcome is unknown") from None
     finally:
-        await helper.stop()
+        helper.stop()
 
 
 def _serve() -> None:

@@ -1,33 +1,48 @@
 """A process that works for the console, as the console sees it. `wire` has the other end."""
 
 import asyncio
-import contextlib
 import pickle
+import subprocess
 import sys
+from contextlib import ExitStack
 from typing import Any
 
 from poolwatch.tui.wire import LENGTH_BYTES
 
 
 class Helper:
-    """A Python module running as a process of its own."""
+    """A Python module running as a process of its own.
 
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin and process.stdout
-        self._process, self._input, self._output = process, process.stdin, process.stdout
-        self.pid = process.pid
+    asyncio's own subprocesses must be awaited to their end. Textual cancels a worker twice as it
+    closes, and the second time would cut that short.
+    """
+
+    def __init__(
+        self, pid: int, output: asyncio.StreamReader, input_: asyncio.WriteTransport, ending: ExitStack
+    ) -> None:
+        self.pid, self._output, self._input, self._ending = pid, output, input_, ending
 
     @classmethod
     async def start(cls, module: str) -> "Helper":
+        loop, output = asyncio.get_running_loop(), asyncio.StreamReader()
         # -P keeps the current folder, which may be anyone's, off the import path.
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", module),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        return cls(process)
+        with ExitStack() as ending:
+            ending.enter_context(process)
+            ending.callback(process.kill)
+            reading, _ = await loop.connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(output), process.stdout
+            )
+            ending.callback(reading.close)
+            writing, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
+            ending.callback(_discard, writing)
+            return cls(process.pid, output, writing, ending.pop_all())
 
     def send(self, message: object) -> None:
         if not self._input.is_closing():
@@ -38,9 +53,11 @@ class Helper:
         length = int.from_bytes(await self._output.readexactly(LENGTH_BYTES))
         return pickle.loads(await self._output.readexactly(length))
 
-    async def stop(self) -> None:
+    def stop(self) -> None:
         """Its own children are set to die with it."""
-        with contextlib.suppress(ProcessLookupError):
-            self._process.kill()
-        self._input.close()
-        await self._process.communicate()
+        self._ending.close()
+
+
+def _discard(pipe: asyncio.WriteTransport) -> None:
+    if not pipe.is_closing():
+        pipe.abort()

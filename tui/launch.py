@@ -42,12 +42,9 @@ async def console_for(options: Options) -> AsyncIterator["Console"]:
         from poolwatch.tui.session import Session
 
         await engine.opened()
-        app = Console(Session(options, engine))
-        yield app
-        # They were cancelled as the app closed, and may still be ending their processes.
-        await asyncio.gather(*(worker.wait() for worker in app.workers), return_exceptions=True)
+        yield Console(Session(options, engine))
     finally:
-        await engine.stop()
+        engine.stop()
 
 
 async def _run(options: Options) -> int | None:

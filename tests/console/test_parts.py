@@ -48,6 +48,25 @@ def test_an_errand_that_crashes_has_an_unknown_outcome() -> None:
         asyncio.run(errand("os:_exit", 1))
 
 
+def test_an_errand_that_is_cancelled_twice_as_it_starts_leaves_nothing_behind() -> None:
+    """That is what closing the console does to a worker."""
+    program = """if True:
+        import asyncio
+        from poolwatch.tui.errand import errand
+
+        async def cancel_after(steps):
+            task = asyncio.create_task(errand("time:sleep", 60))
+            for step in range(steps + 2):
+                await asyncio.sleep(0)
+                if step >= steps:
+                    task.cancel()
+
+        for steps in range(12):
+            asyncio.run(cancel_after(steps))"""
+    done = subprocess.run([sys.executable, "-W", "error", "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def luminance(colour: str) -> float:
     linear = [
         part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4

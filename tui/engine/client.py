@@ -67,13 +67,13 @@ class Engine:
                     pause = _FIRST_PAUSE
             except EOFError:
                 self._fail(_CRASHED)
-                await self._helper.stop()
+                self._helper.stop()
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
                 await self._restart()
 
-    async def stop(self) -> None:
-        await self._helper.stop()
+    def stop(self) -> None:
+        self._helper.stop()
 
     def watch(self, question: Question | None, watcher: Callable[[Update], None]) -> None:
         """Only one question is watched, so only what is on screen is polled."""

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from textual import on
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
@@ -152,6 +152,8 @@ class TablePane(Pane):
 
     def _show_detail(self) -> None:
         """It grows to hold a row's words and never shrinks, so that the table keeps still."""
+        if not self.display:  # Restyled as the pane is removed, it would start a scrollbar that never ends.
+            return
         detail = self.table.row.detail if self.table.row else ()
         if lines := max((len(row.detail) for row in self.table.page.rows), default=0):
             needed = height_of(detail, self.table.room) if self.table.size else 0
@@ -181,8 +183,9 @@ class TablePane(Pane):
         self._wanted = True
         if self._shelved and not self._turning:
             self._turning = True
-            self.run_worker(self._fetch_pages())
+            self._fetch_pages()
 
+    @work
     async def _fetch_pages(self) -> None:
         try:
             while self._wanted and self._shelved:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from textual import work
+
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.tui.engine.protocol import Update
 from poolwatch.tui.errand import errand
@@ -25,12 +27,13 @@ class SelfServing(ReportPane):
 
     def reload(self) -> None:
         if not any(worker.node is self for worker in self.workers):
-            self.run_worker(self._fetch())
+            self._fetch()
 
     def _renew(self) -> None:
         if self.display and not self.session.engine.paused:
             self.reload()
 
+    @work
     async def _fetch(self) -> None:
         try:
             self.receive(Update(value=await self.fetch(), read_at=self.session.clock()))

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import work
 from textual.binding import BindingType
 
 from poolwatch.core.errors import PoolwatchError
@@ -42,7 +43,7 @@ class LedgerPane(TablePane):
 
     def reload(self) -> None:
         if not any(worker.group == "check" for worker in self.workers):
-            self.run_worker(self._check(), group="check")
+            self._check()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "raw_ad" or (action in ("submit", "preflight") and not self.queue):
@@ -65,6 +66,7 @@ class LedgerPane(TablePane):
     def _write(self, flow: Any, *arguments: object) -> None:
         Writer(self.app, self.session).start(partial(flow, self.app, self.session, *arguments))
 
+    @work(group="check")
     async def _check(self) -> None:
         try:
             await errand(f"{ERRANDS}:check", self.session.options)

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from textual import on
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
@@ -59,7 +59,7 @@ class Review(Dialog[bool]):
 
     def on_mount(self) -> None:
         self._draw()
-        self.run_worker(self._vet())
+        self._vet()
 
     def action_section(self, by: int) -> None:
         self._current = (self._current + by) % len(self._sections())
@@ -79,6 +79,7 @@ class Review(Dialog[bool]):
     def _decide(self, event: Button.Pressed) -> None:
         self.finish(event.button.id == "go")
 
+    @work
     async def _vet(self) -> None:
         try:
             await errand(f"{ERRANDS}:vet", self._draft.sealed, progress=self._learn)
