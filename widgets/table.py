@@ -10,7 +10,7 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
-from poolwatch.core.listings.page import BAR_WIDTH, GAP, Cell, Heading, Page, Row, fit
+from poolwatch.core.listings.page import BAR_WIDTH, GAP, VITAL, Cell, Heading, Page, Row, fit
 from poolwatch.themes import tones
 from poolwatch.widgets.cursor_view import GUTTER, CursorView
 from poolwatch.widgets.ink import bar, fitted, ink
@@ -123,7 +123,7 @@ class Table(CursorView):
     def _fit(self, headings: tuple[Heading, ...]) -> None:
         """The column that the rows are sorted by stays in view, with a cell for its arrow."""
         key = self._order and self._order.column
-        ranked = [replace(each, drop=-1) if each.key == key else each for each in headings]
+        ranked = [replace(each, drop=VITAL) if each.key == key else each for each in headings]
         widths = fit(ranked, self.room - bool(key))
         if (headings, widths) != (self._headings, self._widths):
             self._headings, self._widths = headings, widths

@@ -17,7 +17,7 @@ from poolwatch.core.listings.columns import (
     user_and_group,
 )
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Scope, Target, Tone
+from poolwatch.core.listings.page import VITAL, Scope, Target, Tone
 from poolwatch.core.listings.selection import counted_as, select_jobs, select_sets, verdicts
 from poolwatch.core.listings.tones import OUTLOOK_TONES
 from poolwatch.core.pool.daemons import find_schedd
@@ -67,7 +67,7 @@ def batches(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[Ba
         return dict(whole_job_ad(snapshot, schedd, first.cluster, first.ad.integer("ProcId")).spelled())
 
     columns: list[Column[Batch]] = [
-        Column("batch", "Batch", lambda batch: batch.name, width=12),
+        Column("batch", "Batch", lambda batch: batch.name, width=12, drop=VITAL),
         *submitter_columns(
             lambda batch: batch.submitter,
             lambda batch: user_and_group(batch.first)[0],
@@ -126,6 +126,7 @@ def _cause_columns(shown: bool) -> list[Column[Batch]]:
             first_of,
             _tone,
             width=22,
+            drop=VITAL,
         ),
     ]
 

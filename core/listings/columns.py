@@ -61,7 +61,7 @@ def submitter_columns(
     """User and group are apart, since a narrow column would cut a submitter's name before the user."""
     return [
         Column("submitter", "", submitter),
-        Column("user", "User" * shown, user, width=8),
+        Column("user", "User" * shown, user, width=8, drop=1),
         Column("group", "Group" * shown, group, width=10, drop=5),
     ]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from poolwatch.core.diagnosis.results import Verdict
 from poolwatch.core.listings.columns import schedd_column, sentence, submitter_columns, user_and_group
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Cut, Scope, Target, Tone
+from poolwatch.core.listings.page import VITAL, Cut, Scope, Target, Tone
 from poolwatch.core.listings.selection import select_jobs, status_word, verdicts
 from poolwatch.core.listings.tones import OUTLOOK_TONES, status_tone
 from poolwatch.core.pool.ad import Ad
@@ -68,7 +68,7 @@ def job_rows(snapshot: Snapshot, scope: Scope, causes: bool = True) -> Listing[J
         return dict(whole_job_ad(snapshot, schedd, row.shared.cluster, row.proc).spelled())
 
     columns: list[Column[JobRow]] = [
-        Column("job", "Job", attrgetter("id"), order=attrgetter("order")),
+        Column("job", "Job", attrgetter("id"), order=attrgetter("order"), drop=VITAL),
         *submitter_columns(
             attrgetter("shared.submitter"),
             attrgetter("shared.user"),
@@ -117,7 +117,7 @@ def _cause_columns(shown: bool) -> list[Column[JobRow]]:
     tone = attrgetter("shared.tone")
     return [
         Column("outlook", "Outlook" * shown, attrgetter("shared.outlook"), tone=tone, drop=3),
-        Column("cause", "Why" * shown, attrgetter("shared.cause"), tone=tone, width=22),
+        Column("cause", "Why" * shown, attrgetter("shared.cause"), tone=tone, width=22, drop=VITAL),
         Column("summary", "", attrgetter("shared.summary")),
     ]
 

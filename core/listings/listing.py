@@ -44,7 +44,7 @@ class Column(Generic[R]):
     width: int | None = None
     """The least that it may be cut to. None: never cut."""
     drop: int = 0
-    """Where room is short, the highest goes first. 0 is essential."""
+    """Where room is short, the highest goes first. 0 is essential, and VITAL outlasts even that."""
     cut: Cut = Cut.END
 
     def words(self, rows: Sequence[R]) -> list[str]:
@@ -155,7 +155,7 @@ class Listing(Generic[R]):
             Row(self.id(row), across, self.target(row), self.stale(row), self.detail(row))
             for row, across in zip(rows, zip(*cells, strict=True), strict=True)
         )
-        return Page(headings, drawn, start, len(self.rows), self.noun, self.notes, self.read_at)
+        return Page(headings, drawn, start, len(self.rows), self.noun)
 
     def records(self) -> list[dict[str, Value]]:
         """Every row's exact values, by column key."""

@@ -11,6 +11,8 @@ GAP = 2
 """Cells between two columns."""
 BAR_WIDTH = 8
 """Cells that a bar takes. One space parts it from the cell's text, which follows it."""
+VITAL = -1
+"""The `drop` of the columns that are the last to go."""
 
 
 class Tone(StrEnum):
@@ -120,8 +122,6 @@ class Page(Struct, frozen=True):
     total: int
     noun: str
     """What the rows are, in the plural."""
-    notes: tuple[Note, ...] = ()
-    read_at: float | None = None
 
 
 def filled(bar: Bar, width: int) -> int:

@@ -1,9 +1,13 @@
 """Finding one's way about the demo."""
 
+import asyncio
 import gzip
 import os
+import re
 import signal
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -173,3 +177,35 @@ def test_a_bad_capture_is_refused_before_the_screen_is_touched(
 def test_with_no_pool_configured_it_names_the_ways_to_give_one() -> None:
     with pytest.raises(PoolwatchError, match=r"--pool.*--demo"):
         open_console(Options())
+
+
+@synchronous
+async def test_the_narrowest_terminal_keeps_the_cause_of_each_batch_and_job() -> None:
+    async with driving(size=(40, 10)) as console:
+        await console.press("2")
+        assert "BATCH WHY" in console.words
+        await console.press("u")
+        assert re.search(r"JOB (\w+ )*WHY", console.words)
+
+
+@synchronous
+async def test_a_page_that_arrives_as_its_pane_is_removed_starts_no_widget(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    async with driving() as console:
+        engine, arrived = console.app.session.engine, asyncio.Event()
+        turn = engine.turn
+
+        async def late(*request: Any) -> Any:
+            leaf = await turn(*request)
+            arrived.set()
+            with suppress(asyncio.CancelledError):  # In life the page beats the cancellation.
+                await asyncio.Event().wait()
+            return leaf
+
+        with monkeypatch.context() as patched:
+            patched.setattr(engine, "turn", late)
+            console.send("3")
+            await arrived.wait()
+        await console.press("2")
+        assert [widget for widget in console.app._registry if not widget.is_attached] == []
