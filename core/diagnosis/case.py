@@ -90,6 +90,12 @@ class Case:
         return self.usable & room & self.model.open_to(self.job.schedd)
 
     @cached_property
+    def won(self) -> int:
+        """The claim that it is matched to, if it waits for another job to leave. A set of one."""
+        claims = self.model.won.get(self.request, ())
+        return 1 << claims[self.place] if self.place < len(claims) else 0
+
+    @cached_property
     def start(self) -> Start | None:
         """When the replay starts it, were nothing at an earlier gate in its way."""
         return self.forecast.start_of(self.request, self.place) if self.usable else None

@@ -57,6 +57,8 @@ def of(case: Case, obstacles: list[Obstacle]) -> tuple[list[Line], list[Section]
         if text := item.describe(case):
             otherwise = Mark.UNCHECKED if any(item.unchecked(case)) else item.cleared
             mark = Mark.FAIL if item.title in failed else otherwise
+            if item is _SCHEDD and mark is Mark.FAIL and failed[item.title].cause != "max-jobs-running":
+                text = shortened(failed[item.title].reason.summary, 60)
             link = Link("section", (item.title,)) if item.breakdown else None
             lines.append(Line(text, item.title, mark, bar=item.bar(case), link=link))
             sections += [Section(item.title, tuple(item.breakdown(case)))] if item.breakdown else []

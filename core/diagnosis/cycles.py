@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.negotiation.model import Negotiator
+from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.jobs import JobSet, Queue
 from poolwatch.core.pool.snapshot import Snapshot, derived
@@ -63,6 +64,15 @@ def recent_matches(case: Case) -> bool:
 def nothing_matched_since_idle(case: Case) -> bool:
     """The last three cycles all knew of the job, and matched none at all."""
     return not recent_matches(case) and cycles_since(case, case.since + _TIME_TO_ADVERTISE) >= _REMEMBERED
+
+
+def nothing_started_lately(case: Case) -> bool:
+    """The job was idle through the last three cycles, and whatever they matched did not start."""
+    if cycles_since(case, case.since) < _REMEMBERED:
+        return False
+    began = pulse(case.snapshot, case.model.negotiator).starts[-1]
+    newest = of_slots(case.offers.held, "MY.EnteredCurrentState").order.largest(case.offers.held.everything)
+    return not recent_matches(case) or (newest or 0) < began
 
 
 def named_in_last_cycle(case: Case, figure: str, name: str) -> bool:

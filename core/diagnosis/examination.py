@@ -10,12 +10,16 @@ from poolwatch.core.diagnosis.clock import matches_after
 from poolwatch.core.diagnosis.gates import (
     claiming,
     crowding,
+    dag,
+    factory,
     fair_share,
     flocking,
     limits,
     local,
+    looping,
     machines,
     negotiator,
+    odd_requests,
     parallel,
     preemption,
     quota,
@@ -29,7 +33,8 @@ from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.pool.jobs import Status, Universe
 from poolwatch.core.text import duration
 
-_MATCHING = (machines.ABSENCE, requirements.GATE, machines.GATE)
+_STATE = (dag.GATE, factory.GATE, state.GATE)
+_MATCHING = (machines.ABSENCE, odd_requests.GATE, requirements.GATE, machines.GATE)
 _ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, crowding.FULL)
 
 
@@ -51,27 +56,30 @@ def obstacles(case: Case) -> list[Obstacle]:
     """The binding one first. A job with nothing in its way has one whose outlook is `starting`."""
     job = case.job
     if job.status in ACTIVE:
-        return _meet(case, [state.GATE, starting.RUNNING])
+        return _meet(case, [*_STATE, looping.GATE, starting.RUNNING])
     if job.status not in (Status.IDLE, Status.HELD):
         return []
     if job.universe == Universe.GRID:
-        return _meet(case, [state.GATE])
+        return _meet(case, _STATE)
     if runs_locally(case):
-        return _meet(case, [state.GATE, local.GATE]) or _meet(case, [local.START])
+        return _meet(case, [*_STATE, local.GATE]) or _meet(case, [local.START])
     if job.universe == Universe.PARALLEL:
         gates = [
-            state.GATE,
+            *_STATE,
             negotiator.GATE,
             machines.ABSENCE,
+            odd_requests.GATE,
             requirements.GATE,
             parallel.GATE,
             limits.PARALLEL,
-            starting.RUNNING,
+            looping.GATE,
         ]
         return _meet(case, gates) or _meet(case, [parallel.NEXT_CYCLE])
+    if case.won:
+        return _meet(case, [*_STATE, preemption.WON])
     matching = [flocking.GATE] if flocking.suitable(case) else [*_MATCHING, *_ACCOUNTING]
     # A job that fails at every start is often caught between two, with its own slot not yet given back.
-    found = _meet(case, [state.GATE, starting.RUNNING, schedd.GATE, negotiator.GATE, *matching])
+    found = _meet(case, [*_STATE, looping.GATE, schedd.GATE, negotiator.GATE, *matching])
     if found and not case.able and (wait := matches_after(case)):
         return [_passing(each, wait) if each.gate == "Matching" else each for each in found]
     return found or _meet(case, [claiming.GATE]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])

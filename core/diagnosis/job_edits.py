@@ -7,6 +7,7 @@ from functools import partial
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.mismatch import Term, Terms
+from poolwatch.core.diagnosis.origins import need_behind
 from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix
@@ -76,8 +77,12 @@ def _two_digits(value: float) -> int:
 
 
 def drop(case: Case, dropped: Iterable[Term], why: str = "") -> Iterator[Fix]:
-    terms = Terms.of(case)
-    if sources := [*dict.fromkeys(term.source for term in dropped if term.source)]:
+    """A clause that the job cannot run without is for the machines to meet instead."""
+    terms, dropped = Terms.of(case), list(dropped)
+    if needs := dict.fromkeys(filter(None, (need_behind(case, term) for term in dropped))):
+        where = listed(case.offers.machines(terms.passing_without(dropped))) or "the machines"
+        yield from (Fix(f"{need.remedy} on {where}", "machine owner") for need in needs)
+    elif sources := [*dict.fromkeys(term.source for term in dropped if term.source)]:
         rows = terms.passing_without(term for term in terms.all if term.source in sources)
         text = f"Drop {listed(quoted(source, 60) for source in sources)}{why}"
         text += f": {machines(case.offers, rows)}" if rows else ""

@@ -156,6 +156,12 @@ def _where_it_is(job: JobSet, now: float) -> str:
             return f"It was removed at {when}: {ad.text('RemoveReason', 'no reason was given')}"
         case Status.UNKNOWN:
             return f"Its JobStatus, {ad.expression('JobStatus') or 'undefined'}, is none that HTCondor uses."
+    if ad.integer("JobCurrentReconnectAttempt"):
+        return (
+            f"It shows as running, but lost contact with {ad.text('RemoteHost', 'its machine')} at "
+            f"{date(ad.number('JobDisconnectedDate'))}. It goes back to idle if that lasts for its "
+            f"JobLeaseDuration of {duration(ad.number('JobLeaseDuration'))}."
+        )
     doing = {Status.SUSPENDED: "been suspended", Status.TRANSFERRING: "been sending its output"}.get(
         job.status, "run"
     )

@@ -35,10 +35,27 @@ def first_to_act(found: list[Periodic]) -> Periodic | None:
     )
 
 
+def holding(case: Case) -> dict[str, str]:
+    """The schedd's hold policies, less those whose subcode shows that they did not hold this job."""
+    subcode, knobs = case.ad.integer("HoldReasonSubCode"), case.point.knobs
+    texts = _of_the_schedd(case, "SYSTEM_PERIODIC_HOLD")
+    return {
+        name: text
+        for name, text in texts.items()
+        if text and knobs.number(f"{name}_SUBCODE", subcode) == subcode
+    }
+
+
+def _of_the_schedd(case: Case, knob: str) -> dict[str, str]:
+    knobs = case.point.knobs
+    return {
+        name: knobs.text(name) for name in (knob, *(f"{knob}_{tag}" for tag in knobs.words(f"{knob}_NAMES")))
+    }
+
+
 def _to(case: Case, action: Action) -> list[Periodic]:
-    own, system, knobs = f"Periodic{action.title()}", f"SYSTEM_PERIODIC_{action.upper()}", case.point.knobs
-    names = [system, *(f"{system}_{tag}" for tag in knobs.words(f"{system}_NAMES"))]
-    texts = {own: case.ad.expression(own)} | {name: knobs.text(name) for name in names}
+    own = f"Periodic{action.title()}"
+    texts = {own: case.ad.expression(own)} | _of_the_schedd(case, f"SYSTEM_PERIODIC_{action.upper()}")
     found = []
     for name, text in texts.items():
         if text and literal(text) is not False:

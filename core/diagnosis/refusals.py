@@ -35,7 +35,9 @@ class Refusals:
         """Those that refuse every job."""
         closed = 'MY.State == "Owner" || MY.SlotBrokenReason isnt undefined'
         return reduce(
-            or_, map(_fails_for_any_job, self.failing), self.rows & slots_where(self._offers.now, closed)
+            or_,
+            map(_fails_for_any_job, self.failing),
+            self.rows & (slots_where(self._offers.now, closed) | self._offers.closing),
         )
 
     @cached_property

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Literal
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.results import Fix, Who
 from poolwatch.core.matching import bits
@@ -33,6 +35,11 @@ def edit_job(case: Case, text: str, edits: Mapping[str, str], who: Who = "user")
     pairs = [word for name, expression in edits.items() for word in (name, _bracketed(pretty(expression)))]
     changes = tuple(EditJob(case.key, name, expression) for name, expression in edits.items())
     return Fix(text, who, schedd_command(case, "condor_qedit", target(case), *pairs), changes=changes)
+
+
+def unreplayable(fix: Fix) -> Fix:
+    """For a change whose outcome depends on something that the replay cannot see."""
+    return replace(fix, changes=())
 
 
 def _bracketed(expression: str) -> str:

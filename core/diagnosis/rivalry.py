@@ -35,9 +35,18 @@ def better_placed(case: Case) -> list[str]:
     """The others of its group who want the same machines and come first in every spin, best first."""
     wanted = case.forecast.remember("wanted", lambda: _wanted_by_group(case)).get(case.group, {})
     accounts = case.model.accounts
-    own = accounts[case.job.submitter].priority
-    rivals = [name for name, rows in wanted.items() if accounts[name].priority < own and rows & case.usable]
-    return sorted(rivals, key=lambda name: accounts[name].priority)
+
+    def turn(name: str) -> tuple[bool, float]:
+        return not below_floor(case, name), accounts[name].priority
+
+    own = turn(case.job.submitter)
+    return sorted(
+        (name for name, rows in wanted.items() if turn(name) < own and rows & case.usable), key=turn
+    )
+
+
+def below_floor(case: Case, name: str) -> bool:
+    return case.model.supply.usage.get(name, 0) < case.model.accounts[name].floor
 
 
 def takers(case: Case) -> Counter[str]:

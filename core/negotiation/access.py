@@ -8,13 +8,14 @@ from functools import cached_property
 
 from poolwatch.core.memory import Memory
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.expression import NAME, STRING, evaluate, is_true, quote
+from poolwatch.core.pool.expression import NAME, STRING, evaluate, is_true, quote, reachable
 from poolwatch.core.pool.jobs import JobSet, Queue, Status, Universe
 from poolwatch.core.pool.knobs import Knobs
 from poolwatch.core.pool.query import Reading
 
 ACTIVE = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
 UNMATCHED_UNIVERSES = (Universe.SCHEDULER, Universe.GRID, Universe.LOCAL)
+_ALWAYS_SENT = frozenset({"owner", "clusterid", "procid", "globaljobid", "wantpslotpreemption"})
 _SCOPED = re.compile(rf"{STRING}|\b(slot|job|owner|schedd)\.({NAME})", re.IGNORECASE)
 
 
@@ -104,6 +105,20 @@ class AccessPoint(Memory):
     @cached_property
     def start_delay(self) -> float:
         return self.knobs.number("JOB_START_DELAY", 0)
+
+    @cached_property
+    def delaying(self) -> JobSet | None:
+        """Of the jobs that have started, the one that asks for the longest pause before the next."""
+        asking = [job for job in self.active if "nextjobstartdelay" in job.ad and "remotehost" in job.ad]
+        return max(asking, key=lambda job: job.ad.number("NextJobStartDelay"), default=None)
+
+    def withheld(self, ad: Ad) -> tuple[str, set[str]]:
+        """The setting that keeps attributes of a job from the negotiator, and those attributes."""
+        for knob in ("SIGNIFICANT_ATTRIBUTES", "REMOVE_SIGNIFICANT_ATTRIBUTES"):
+            if named := set(map(str.lower, self.knobs.words(knob))):
+                significant = ad.keys() - named if knob.startswith("REMOVE") else named
+                return knob, ad.keys() - reachable(significant | _ALWAYS_SENT, ad)
+        return "", set()
 
     @cached_property
     def flocks_to(self) -> tuple[str, ...]:

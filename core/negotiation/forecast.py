@@ -52,7 +52,9 @@ class Forecast(Memory):
         self._bidders = {(each.name, each.schedd): each for each in bidders or model.bidders}
         self._steps: list[Step] = []
         self._waiting = {
-            request: request.job.count for each in self._bidders.values() for request in each.requests
+            request: request.job.count - len(model.won.get(request, ()))
+            for each in self._bidders.values()
+            for request in each.requests
         }
         self._with_newcomer: dict[Key, Forecast] = {}
 
@@ -98,6 +100,8 @@ class Forecast(Memory):
             return None
         if request not in self._waiting:
             return self._try(request)
+        if (place := place - len(self.model.won.get(request, ()))) < 0:
+            return None
         for number, step in enumerate(self.steps()):
             place -= step.started[request]
             if place < 0:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import holds
 from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.table import Table
@@ -164,6 +165,19 @@ class Model(Memory):
 
     def fit(self, request: Request) -> Fit:
         return self.offers.fit(self.subject(request))
+
+    @cached_property
+    def won(self) -> dict[Request, list[int]]:
+        """The claims that jobs are matched to and waiting for. Slots do not say which job: take the first."""
+        found: dict[Request, list[int]] = {}
+        left = dict(self.offers.won)
+        for request in (each for bidder in self.bidders if bidder.name in left for each in bidder.requests):
+            name = request.job.submitter
+            fitting = left[name] & self.offers.claims_on(self.fit(request).empty)
+            if claims := list(bits.rows(fitting))[: request.job.count]:
+                found[request] = claims
+                left[name] &= ~bits.from_rows(claims, self.offers.held.size)
+        return found
 
     def permitted(self, request: Request, table: Table) -> int:
         """The rows on which the schedd's start policy lets the job be matched."""

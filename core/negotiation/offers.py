@@ -101,6 +101,13 @@ class Offers:
         return slots_where(self.now, 'MY.Draining || MY.State == "Drained"')
 
     @cached_property
+    def closing(self) -> int:
+        """Those whose startd is shutting down. It does not say so, but nothing else would shut them now."""
+        resting = 'MY.State == "Unclaimed" || MY.Activity == "Retiring" && MY.PreemptingUser is undefined'
+        sound = f"({resting}) && MY.SlotBrokenReason is undefined"
+        return self._refusing_all & slots_where(self.now, sound) & ~self.draining
+
+    @cached_property
     def unclaimed(self) -> int:
         """What can be had without evicting anybody."""
         claimed = slots_where(self.now, 'MY.State == "Claimed" || MY.State == "Preempting"')
@@ -159,6 +166,20 @@ class Offers:
     @cached_property
     def retiring(self) -> int:
         return slots_where(self.held, "MY.RetirementTimeRemaining > 0")
+
+    @cached_property
+    def vacating(self) -> int:
+        return slots_where(self.held, 'MY.State == "Preempting"')
+
+    @cached_property
+    def won(self) -> dict[Value, int]:
+        """By submitter, the claims that it has won and whose present job has yet to leave."""
+        if self.held.column("preemptinguser").missing:
+            return {}
+        contested = slots_where(self.held, "MY.PreemptingUser isnt undefined") & (
+            self.retiring | self.vacating
+        )
+        return {name: rows & contested for name, rows in self.by_holder.items() if rows & contested}
 
     @cached_property
     def suspended(self) -> int:
@@ -228,9 +249,11 @@ class Offers:
     def _shut(self) -> int:
         """A slot that is changing hands or draining advertises a plain false in place of its policy."""
         passing = 'MY.State == "Matched" || MY.State == "Preempting" || MY.State == "Claimed"'
-        return self.now.column("requirements").equal_to("false") & (
-            slots_where(self.now, passing) | self.draining
-        )
+        return self._refusing_all & (slots_where(self.now, passing) | self.draining) & ~self.closing
+
+    @cached_property
+    def _refusing_all(self) -> int:
+        return self.now.column("requirements").equal_to("false")
 
     def _held_column(self, name: str) -> Column:
         if name == "remoteowner":

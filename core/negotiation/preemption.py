@@ -61,7 +61,7 @@ class Preemption:
     @cached_property
     def out_of_reach(self) -> int:
         """The claims that retirement keeps from the negotiator."""
-        leaving = slots_where(self._offers.held, 'MY.State == "Preempting"') & self.joined
+        leaving = self._offers.vacating & self.joined
         retiring = self._offers.retiring
         return leaving | (retiring & self.joined if self._model.policy.preempts_early else retiring)
 

@@ -30,7 +30,9 @@ _DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUs
     ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy
     RouteName ScheddInterval HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit
     JobMaterializeMaxIdle JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId
-    JobMaterializeDate PeriodicRelease PeriodicRemove JobRunCount""")
+    JobMaterializeDate PeriodicRelease PeriodicRemove JobRunCount NumJobCompletions OnExitRemove JobMaxRetries
+    NextJobStartDelay WantParallelScheduling WantContainer WantDocker DAG_Status DAG_AdUpdateTime
+    JobCurrentReconnectAttempt JobDisconnectedDate JobLeaseDuration""")
 
 MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
 _SAMPLE = _MARKS | _OWN | _MATCHING | _DESCRIPTION

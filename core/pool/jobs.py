@@ -95,7 +95,10 @@ class JobSet(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def universe(self) -> int:
-        return self.ad.integer("JobUniverse", Universe.VANILLA)
+        """As far as scheduling goes: a vanilla job can ask for the dedicated scheduler."""
+        universe = self.ad.integer("JobUniverse", Universe.VANILLA)
+        dedicated = universe == Universe.VANILLA and self.ad.flag("WantParallelScheduling")
+        return Universe.PARALLEL if dedicated else universe
 
     @cached_property
     def submitter(self) -> str:

@@ -58,6 +58,6 @@ def lines(case: Case) -> Iterator[Line]:
     recent = slots_where(
         offers.held, f"MY.TotalJobRunTime < {_RECENT} || MY.EnteredCurrentState > time() - {_RECENT}"
     )
-    started = (recent & offers.by_holder.get(name, 0)).bit_count()
+    started = (recent & offers.charged.where(lambda each: each == name)).bit_count()
     text = f"{plural(started, 'running job')} of {person(name)} began in the last hour"
     yield Line(text, "Rate")

@@ -22,6 +22,8 @@ def headline(case: Case) -> str:
     if not case.usable:
         return "not reached: no machine would take it"
     contest = Contest.of(case)
+    if case.won:
+        return "it has won a slot, whose job has yet to leave"
     if victims := _victims(case):
         return f"the replay evicts {holders(case.offers, victims)}"
     if not contest.claims:

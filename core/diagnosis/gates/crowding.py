@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis import gpus, job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.mismatch import Fault, Terms
+from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
@@ -39,6 +40,8 @@ from poolwatch.core.text import date, listed, plural
 GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
 FULL = Gate("Matching", applies=lambda case: GATE.applies(case) and not _roomy(case))
 """Reported after fair share and preemption, which say more about a full pool."""
+
+_MOST_MACHINES = 50
 
 
 def _short_of(case: Case, rows: int) -> dict[str, float]:
@@ -178,7 +181,11 @@ def wants_a_share_of_the_machine(case: Case) -> Reason | None:
         Outlook.WAITING,
         "What it asks for depends on the machine, and none has that much free: "
         f"{name} {describe(request.on(rows).values())}, and what is free {free}.",
-        lambda: [f"{name} = {quoted(case.ad.expression(name), 300)}", *_held_by(case)],
+        lambda: [
+            f"{name} = {quoted(case.ad.expression(name), 300)}",
+            *transformed(case, name),
+            *_held_by(case),
+        ],
         lambda: [_drain_nearest(case, rows)],
     )
 
@@ -198,6 +205,12 @@ def _held_by(case: Case) -> Iterator[str]:
     if claims := offers.claims_on(case.usable):
         yield f"In use by {holders(offers, claims)}"
         yield from idle_claims(offers, claims)
+    if backfill := case.usable & slots_where(offers.now, "MY.BackfillSlot"):
+        beside = sum(map(offers.rows_of, offers.machines(backfill)[:_MOST_MACHINES])) & ~backfill
+        users = holders(offers, offers.claims_on(beside))
+        yield "A backfill slot has only what the machine's other slots leave" + f", which run {users}" * bool(
+            users
+        )
 
 
 def _staying(case: Case) -> Iterator[str]:

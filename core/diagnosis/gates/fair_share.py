@@ -8,7 +8,7 @@ from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.phrases import holders, machines, person, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_account
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.rivalry import better_placed, own_ahead, takers
+from poolwatch.core.diagnosis.rivalry import below_floor, better_placed, own_ahead, takers
 from poolwatch.core.negotiation.requests import PRIORITIES
 from poolwatch.core.text import listed, number, plural
 
@@ -89,7 +89,9 @@ def _outranked(
 ) -> Reason:
     accounts, name = case.model.accounts, case.job.submitter
 
-    def fixes() -> Iterator[list[Fix]]:
+    def fixes() -> Iterator[Fix | list[Fix]]:
+        if case.ad.flag("NiceUser"):
+            yield Fix("Submit it again without nice_user, which asks to come after everybody else", "user")
         # With no worse a factor, it is usage that sets them apart, which is fair share at work.
         if policy_compares or accounts[name].factor > min(accounts[rival].factor for rival in rivals):
             yield lower_factor(case, rivals)
@@ -102,6 +104,9 @@ def _outranked(
 
 
 def _against(case: Case, rival: str) -> str:
+    if below_floor(case, rival):
+        floor = number(case.model.accounts[rival].floor)
+        return f"{person(rival)} uses less than a floor of {floor}, and so is served before all others"
     mine, theirs = (number(round(case.model.accounts[name].priority)) for name in (case.job.submitter, rival))
     return (
         f"{person(case.job.submitter)}'s effective priority is {mine} and "
@@ -150,9 +155,15 @@ def outranked_by_bidders(case: Case) -> Reason | None:
         )
     # When a slot frees up, the first in line whose share is not used up takes it.
     due = {rival: slices[rival].share * slices[rival].pie for rival in better_placed(case) if rival in slices}
-    rivals = [rival for rival, share in due.items() if usage.get(rival, 0) - case.weight < share]
+    rivals = [
+        rival
+        for rival, share in due.items()
+        if below_floor(case, rival) or usage.get(rival, 0) - case.weight < share
+    ]
     accounts = case.model.accounts
-    if not rivals or accounts[name].priority < _MARGIN * accounts[rivals[0]].priority:
+    if not rivals or (
+        accounts[name].priority < _MARGIN * accounts[rivals[0]].priority and not below_floor(case, rivals[0])
+    ):
         return None
     summary = f"What frees up goes first to {listed(map(person, rivals))}: {_against(case, rivals[0])}."
     return _outranked(case, rivals, summary, [])

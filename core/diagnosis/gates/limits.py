@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
+from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, person
 from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
@@ -70,6 +71,7 @@ def concurrency(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
+        yield from transformed(case, "ConcurrencyLimits")
         if claims := drawing.where(lambda text: name in dict(draws_of(text))):
             yield f"Held by {holders(offers, claims)}"
             yield from idle_claims(offers, claims)

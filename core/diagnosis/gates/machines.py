@@ -8,6 +8,7 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms, mistyped
 from poolwatch.core.diagnosis.phrases import (
     blamed,
+    holders,
     machines,
     policy_of,
     quoted,
@@ -253,7 +254,9 @@ def start_rejects(case: Case) -> Reason | None:
 def unavailable(case: Case) -> Reason | None:
     if not (rows := _refusing(case, every_job=True)):
         return None
-    offers, leaves = case.offers, _refusals(case).leaves(rows)
+    offers, leaves = case.offers, _refusals(case).leaves(rows & ~case.offers.closing)
+    if not rows & ~offers.closing:
+        return _shutting_down(case, rows)
     leaves.sort(key=reads_the_job)
     broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
     facts = leaves[0].facts(2) if leaves else ""
@@ -270,3 +273,24 @@ def unavailable(case: Case) -> Reason | None:
     fixes = [Fix(f"Mend or reopen {listed(offers.machines(rows))}", "machine owner")]
     summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
     return Reason(outlook, summary, evidence, lambda: fixes if outlook is Outlook.BLOCKED else [])
+
+
+def _shutting_down(case: Case, rows: int) -> Reason:
+    offers = case.offers
+    machine = offers.machines(rows)[0]
+
+    def evidence() -> Iterator[str]:
+        yield (
+            f"Requirements = false with no drain on {listed(offers.machines(rows))}, "
+            "as after condor_off or condor_restart, whatever START says"
+        )
+        if claims := offers.claims_on(rows):
+            yield f"The startd exits when the retiring jobs of {holders(offers, claims)} have ended"
+
+    command = pool_command(case, "condor_on", "-name", machine, "-daemon", "startd")
+    return Reason(
+        Outlook.BLOCKED,
+        f"{_suiting(case, rows)} every job: the startd is shutting down.",
+        evidence,
+        lambda: [Fix("Once it has exited, start it again; a restart does so by itself", "admin", command)],
+    )

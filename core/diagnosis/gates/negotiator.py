@@ -54,7 +54,8 @@ def down(case: Case) -> Reason | None:
             Outlook.BLOCKED,
             "The collector knows of no negotiator, so no job is being matched.",
             fixes=lambda: [
-                Fix("On the central manager, start the negotiator", "admin", "condor_on -daemon negotiator")
+                Fix("On the central manager, start the negotiator", "admin", "condor_on -daemon negotiator"),
+                Fix("If it runs, see that the collector's ALLOW_NEGOTIATOR admits it", "admin"),
             ],
         )
     beat = pulse(case.snapshot, negotiator)

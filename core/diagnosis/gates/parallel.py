@@ -42,13 +42,18 @@ def name_mismatch(case: Case) -> Reason | None:
         f"DedicatedScheduler = {setting(quote(seen.name))}\nSTARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler"
     )
     edits = {"DedicatedScheduler": quote(seen.name)}
+    fixes = [set_startds(case, "Name this schedd on the machines", named or case.able, lines, edits)]
+    opening = "Its dedicated scheduler is"
+    if case.ad.integer("JobUniverse") != case.job.universe:
+        opening = "WantParallelScheduling hands it to"
+        fixes.append(Fix("Submit it again without WantParallelScheduling", "user"))
     return Reason(
         Outlook.BLOCKED,
-        f"Its dedicated scheduler is {seen.name}, and "
+        f"{opening} {seen.name}, and "
         + (f"the slots name {theirs}" if named else "no slot has a DedicatedScheduler")
         + ", so it sees no slots and asks for none.",
         lambda: ["The name is DedicatedScheduler@ and the schedd's whole Name; only letter case may differ"],
-        lambda: [set_startds(case, "Name this schedd on the machines", named or case.able, lines, edits)],
+        fixes.copy,
     )
 
 
@@ -88,8 +93,7 @@ def too_few(case: Case) -> Reason | None:
         if seen.confined:
             tally = of_slots(offers.now, "MY.ParallelSchedulingGroup").tally(seen.willing)
             yield f"WantParallelSchedulingGroups = true; ParallelSchedulingGroup {describe(tally)}"
-        if away := seen.slots & (offers.draining | offers.offline):
-            yield f"Draining or offline: {listed(offers.machines(away))}"
+        yield from _away(case, seen)
         if counted > room:
             yield (
                 f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
@@ -114,6 +118,16 @@ def too_few(case: Case) -> Reason | None:
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
 
 
+def _away(case: Case, seen: Dedicated) -> Iterator[str]:
+    offers = case.offers
+    if rows := seen.slots & (offers.draining | offers.offline):
+        why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
+        yield (
+            f"Draining or offline, and so not counted: {listed(offers.machines(rows))}"
+            + f" ({why})" * bool(why)
+        )
+
+
 def _reach_in_line(case: Case) -> int:
     seen = view(case)
     return seen.within_reach - sum(other.needed for other in seen.ahead if other.needed <= other.within_reach)
@@ -131,12 +145,13 @@ def queue_blocked(case: Case) -> Reason | None:
     hold = schedd_command(case, "condor_hold", str(job.cluster))
     return Reason(
         blocked_if(hopeless),
-        f"Job {job.id} is ahead of it and {'can never have' if hopeless else 'waits for'} "
+        f"Job {job.id} is ahead of it and {'as things stand cannot have' if hopeless else 'waits for'} "
         f"{plural(first.needed, 'node')}, and the dedicated scheduler serves jobs in order.",
         lambda: [
             f"DEDICATED_SCHEDULER_USE_FIFO = {str(seen.in_order).lower()}",
             f"{job.id} has {number(first.within_reach)} of its nodes within reach; "
             f"this job needs {number(seen.needed)}",
+            *_away(case, first),
         ],
         lambda: [
             edit_job(case, "Put this job first", {"JobPrio": prio}),

@@ -7,15 +7,15 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.gates.fair_share import lower_factor
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, quoted, traced
-from poolwatch.core.diagnosis.remedies import set_negotiator, set_startds
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, person, quoted, traced
+from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator, set_startds, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.tracing import Clause, describe
-from poolwatch.core.negotiation.offers import of_slots, slots_where
-from poolwatch.core.pool.expression import quote
-from poolwatch.core.text import duration, listed, number
+from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.text import date, duration, listed, number
 
 
 def _applies(case: Case) -> bool:
@@ -24,6 +24,8 @@ def _applies(case: Case) -> bool:
 
 
 GATE = Gate("Preemption", applies=_applies)
+WON = Gate("Preemption")
+"""For a job that is matched already."""
 
 
 def _with_joining(case: Case, settings: dict[str, str]) -> dict[str, str]:
@@ -33,44 +35,55 @@ def _with_joining(case: Case, settings: dict[str, str]) -> dict[str, str]:
     return {**settings, "ALLOW_PSLOT_PREEMPTION": "true"} if small else settings
 
 
-@GATE.cause("retirement-blocks-preemption")
-def retirement(case: Case) -> Reason | None:
-    contest, offers, joined = Contest.of(case), case.offers, case.policy.joins_victims
-    name = quote(case.job.submitter)
-    won = contest.claims & slots_where(
-        offers.held, f"(MY.PreemptingAccountingGroup ?: MY.PreemptingUser) == {name}"
-    )
-    retiring = (contest.evictable | won) & offers.retiring
-    if not retiring or not case.policy.preempts:
-        return None
-    if not won and (
-        contest.makes_room(contest.evictable & ~retiring, joined=joined)
-        or not contest.makes_room(contest.evictable, joined=joined)
-    ):
-        return None
-    soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(retiring) or 0)
-    whose = holders(offers, retiring) if not won else "its holder"
-    state = "It has won a slot from" if won else "It could evict"
+def _promised(case: Case, claims: int, opening: str) -> Reason:
+    offers = case.offers
+    soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
     text = "Take back the promise, which ends those jobs at once"
+    fix = set_startds(
+        case, text, offers.homes_of(claims), "MAXJOBRETIREMENTTIME = 0", {"RetirementTimeRemaining": "0"}
+    )
     return Reason(
         Outlook.WAITING,
-        f"{state} {whose}, but the machines promise running jobs retirement time: "
+        f"{opening}, but the machines promise running jobs retirement time: "
         f"{duration(soonest)} more at least.",
         lambda: [
             "RetirementTimeRemaining "
-            f"{describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(retiring))} s",
+            f"{describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(claims))} s",
             f"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = {str(case.policy.preempts_early).lower()}",
         ],
-        lambda: [
-            set_startds(
-                case,
-                text,
-                offers.homes_of(retiring),
-                "MAXJOBRETIREMENTTIME = 0",
-                {"RetirementTimeRemaining": "0"},
-            )
-        ],
+        lambda: [unreplayable(fix) if case.won else fix],
     )
+
+
+@WON.cause("retirement-blocks-preemption")
+def victim_leaving(case: Case) -> Reason:
+    slot = case.offers.claims[bits.first(case.won)]
+    opening = f"It has won {slot.name} from {person(slot.submitter)}"
+    if not case.won & case.offers.vacating:
+        return _promised(case, case.won, opening)
+    began, most = slot.own.number("EnteredCurrentState"), slot.ad.number("MachineMaxVacateTime")
+    left = f", which may take {duration(began + most - case.snapshot.now)} more" if most else ""
+    command = pool_command(case, "condor_vacate", "-fast", "-name", slot.name)
+    return Reason(
+        Outlook.WAITING,
+        f"{opening}, and waits for that job to vacate it{left}.",
+        lambda: [
+            f"That job was told to leave at {date(began)}, and is killed after MachineMaxVacateTime"
+            + f" = {number(most)} s" * bool(most)
+        ],
+        lambda: [Fix("Kill that job now, which loses what it has not saved", "admin", command)],
+    )
+
+
+@GATE.cause("retirement-blocks-preemption")
+def retirement(case: Case) -> Reason | None:
+    contest, joined = Contest.of(case), case.policy.joins_victims
+    retiring = contest.evictable & case.offers.retiring
+    if not retiring or not case.policy.preempts or not contest.makes_room(contest.evictable, joined=joined):
+        return None
+    if contest.makes_room(contest.evictable & ~retiring, joined=joined):
+        return None
+    return _promised(case, retiring, f"It could evict {holders(case.offers, retiring)}")
 
 
 @GATE.cause("preemption-victims-too-small")
@@ -92,7 +105,7 @@ def victims_too_small(case: Case) -> Reason | None:
     else:
         why = (
             f"none of those slots has more than {bare_amount(name, largest[name])}, "
-            "and without ALLOW_PSLOT_PREEMPTION they are never combined"
+            "and without ALLOW_PSLOT_PREEMPTION none is ever joined to another or to what is free"
         )
 
     def fixes() -> Iterator[Fix]:

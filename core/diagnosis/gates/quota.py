@@ -17,6 +17,8 @@ from poolwatch.core.negotiation.standings import GroupStanding, group_standing
 from poolwatch.core.pool.expression import literal
 from poolwatch.core.text import listed, number, plural
 
+_ROUNDS = "GROUP_QUOTA_MAX_ALLOCATION_ROUNDS"
+
 
 @dataclass(frozen=True, eq=False)
 class Position:
@@ -132,6 +134,24 @@ def _taken_by_static_quotas(case: Case, group: Group) -> Iterator[str]:
         )
 
 
+def _hoarders(case: Case) -> list[Group]:
+    """The groups that are still allotted more than they take when the last round of allocation ends."""
+    step = case.forecast.last
+    allotted, usage = step.cycle.rounds[-1].allocations, step.closing.group_usage
+    open_to_it = case.free and all(group.accepts_surplus for group in case.group.path if group.parent)
+    others = (group for group in case.policy.tree if open_to_it and group is not case.group)
+    return [group for group in others if allotted[group] - usage[group] >= case.weight]
+
+
+def _hoarded(case: Case) -> str:
+    if not (groups := _hoarders(case)):
+        return ""
+    return (
+        f" They are allotted to {listed(group.name for group in groups)}, whose jobs do not take them, and "
+        f"{_ROUNDS} = {len(case.forecast.last.cycle.rounds)} leaves no round to pass them on."
+    )
+
+
 def _evidence(case: Case) -> Iterator[str]:
     position = Position.of(case)
     if pool := pool_size(case):
@@ -169,6 +189,9 @@ def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
     if refusing:
         text = f"Let {listed(each.name for each in refusing)} use what other groups leave idle"
         yield set_negotiator(case.policy, text, {each.surplus_knob: "true" for each in refusing})
+    if _hoarders(case):
+        more = str(len(case.forecast.last.cycle.rounds) + 2)
+        yield set_negotiator(case.policy, "Allow more rounds of allocation", {_ROUNDS: more})
     if position.binding.parent:
         yield _more_quota(case, position.binding)
     else:
@@ -194,7 +217,9 @@ def _more_quota(case: Case, group: Group) -> list[Fix]:
 
 
 def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:
-    return Reason(outlook, summary + _misfiled(case), lambda: _evidence(case), lambda: _fixes(case))
+    return Reason(
+        outlook, summary + _hoarded(case) + _misfiled(case), lambda: _evidence(case), lambda: _fixes(case)
+    )
 
 
 def _kind(case: Case) -> str:

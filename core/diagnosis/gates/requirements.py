@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import and_
 
-from poolwatch.core.diagnosis import gpus, job_edits
+from poolwatch.core.diagnosis import gpus, job_edits, origins
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.gates.odd_requests import is_odd
 from poolwatch.core.diagnosis.mismatch import Fault, Term, Terms, mistyped
+from poolwatch.core.diagnosis.origins import injected_by
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, quoted, traced
 from poolwatch.core.diagnosis.remedies import set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -28,22 +30,30 @@ _MEASURED = frozenset(
 
 
 def _hopeless(case: Case, fault: Fault) -> list[Term]:
-    return [term for term in Terms.of(case).hopeless if term.fault is fault and not injected_by(case, term)]
+    terms = (term for term in Terms.of(case).hopeless if term.fault is fault)
+    return [term for term in terms if not _is_injected(case, term) and not is_odd(case, term)]
+
+
+def _is_injected(case: Case, term: Term) -> bool:
+    return term.fault is not Fault.SIZE and bool(injected_by(case, term))
 
 
 def _traces(case: Case, terms: list[Term]) -> Iterator[str]:
     for leaf in [leaf for term in terms for leaf in term.leaves][:6]:
         yield traced(leaf)
+    yield from origins.needs(case, terms)
 
 
 def _oversize(case: Case) -> dict[str, float]:
     """The most that any slot has, of each resource that the job wants more of."""
     empty = case.offers.empty
-    return {
+    needs = case.request.profile.needs
+    largest = {
         term.resource: of_slots(empty, f"MY.{term.resource}").order.largest(empty.everything) or 0
         for term in _hopeless(case, Fault.SIZE)
-        if term.resource in case.request.profile.needs
+        if term.resource in needs
     }
+    return {name: most for name, most in largest.items() if most < needs[name]}
 
 
 def _growth(case: Case, resource: str) -> list[str]:
@@ -75,6 +85,7 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
                 f"the most is {bare_amount(name, most)}"
             )
             yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
+            yield from origins.transformed(case, f"Request{name}")
             if name == "Memory" and needs[name] >= 1024**2:
                 yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
             if rows := _with_offline(case, name):
@@ -83,6 +94,10 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.ask_for_less(case)
+        if largest.get("Disk") == 0:
+            yield Fix(
+                "Free some space in the machines' EXECUTE folder, or lower RESERVED_DISK", "machine owner"
+            )
         for name in filter(lambda name: _with_offline(case, name), largest):
             yield Fix(f"Mend the {name} that are offline, and put them back in service", "machine owner")
 
@@ -189,22 +204,10 @@ def _as_its_partner(operand: Clause) -> str:
     return f"{'bool' if isinstance(literal(value), bool) else 'real'}({operand.node.text})"
 
 
-def injected_by(case: Case, term: Term) -> str:
-    """The schedd's setting that holds the clause, if one does."""
-    if term.fault is Fault.SIZE or not case.point.additions:
-        return ""
-    wanted = _squeezed(term.source)
-    return next((knob for knob, text in case.point.additions.items() if wanted in _squeezed(text)), "")
-
-
-def _squeezed(text: str) -> str:
-    return re.sub(r"[\s()]", "", pretty(text)).lower()
-
-
 @GATE.cause("injected-requirement")
 def injected(case: Case) -> Reason | None:
     terms = Terms.of(case)
-    if not (added := [term for term in terms.hopeless or terms.conflict if injected_by(case, term)]):
+    if not (added := [term for term in terms.hopeless or terms.conflict if _is_injected(case, term)]):
         return None
     knob = injected_by(case, added[0])
     where = "on no machine" if not added[0].passing else "on no machine that suits the rest of the job"
@@ -277,6 +280,7 @@ def conflicting(case: Case) -> Reason | None:
                 f"{quoted(term.clause, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: "
                 f"{passing.facts(2)}"
             )
+        yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:
         if any(term.fault is Fault.SIZE for term in conflict):
@@ -290,6 +294,6 @@ def conflicting(case: Case) -> Reason | None:
             ]
             yield from job_edits.drop(case, alike)
 
-    clauses = listed((quoted(term.clause, 50) for term in conflict), 4)
+    clauses = listed((quoted(term.clause, 70) for term in conflict), 4)
     summary = f"{number(len(conflict))} clauses each hold somewhere, but never on one machine: {clauses}."
     return Reason(Outlook.BLOCKED, summary, evidence, fixes)

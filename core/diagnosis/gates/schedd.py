@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, person, quoted
-from poolwatch.core.diagnosis.remedies import pool_command, schedd_command, set_schedd
+from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, person, policy_of, quoted
+from poolwatch.core.diagnosis.remedies import edit_job, pool_command, schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.matching.reach import NO_JOB, Side
+from poolwatch.core.matching.reach import NO_JOB, Side, Subject
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
 from poolwatch.core.pool.expression import quote
-from poolwatch.core.text import number, plural, size
+from poolwatch.core.text import duration, listed, number, plural, size
 
 GATE = Gate("Schedd")
 
@@ -181,14 +181,36 @@ def uploads_backed_up(case: Case) -> Reason | None:
 
 @GATE.cause("schedd-overloaded")
 def paced(case: Case) -> Reason | None:
-    knobs = case.point.knobs
-    delay, count = case.point.start_delay, max(1, knobs.number("JOB_START_COUNT", 1))
-    if not delay or not _has_idle_claims(case):
+    paces = case.point.start_delay or case.point.delaying
+    return slow_starts(case, "A slot is claimed for it") if paces and _has_idle_claims(case) else None
+
+
+def slow_starts(case: Case, opening: str) -> Reason | None:
+    """A schedd has one queue of starts, which pauses by its own setting or by that of the last job."""
+    point, knobs = case.point, case.point.knobs
+    asked = point.delaying.ad.number("NextJobStartDelay") if point.delaying else 0
+    pause = min(asked, knobs.number("MAX_NEXT_JOB_START_DELAY", 600) or asked)
+    if point.delaying and pause > point.start_delay:
+        return Reason(
+            Outlook.WAITING,
+            f"{opening}: {point.name} starts no job, whoever owns it, for {duration(pause)} after each of "
+            f"{person(point.delaying.submitter)}'s that has next_job_start_delay.",
+            [f"NextJobStartDelay = {number(asked)} in job {point.delaying.id}"].copy,
+            lambda: [
+                Fix(
+                    "Cap such pauses. The one under way ends only in its time, or when the schedd restarts",
+                    "admin",
+                    "MAX_NEXT_JOB_START_DELAY = 1",
+                    daemon="schedd",
+                )
+            ],
+        )
+    delay, count = point.start_delay, max(1, knobs.number("JOB_START_COUNT", 1))
+    if not delay:
         return None
     return Reason(
         Outlook.WAITING,
-        f"{case.point.name} holds slots for it, "
-        f"but starts only {plural(count, 'job')} every {number(delay)} s.",
+        f"{opening}: {point.name} starts only {plural(count, 'job')} every {duration(delay)}.",
         lambda: [f"JOB_START_DELAY = {number(delay)}; JOB_START_COUNT = {number(count)}"],
         lambda: [Fix("Start jobs without a pause", "admin", "JOB_START_DELAY = 0", daemon="schedd")],
     )
@@ -198,3 +220,39 @@ def _has_idle_claims(case: Case) -> bool:
     offers = case.offers
     idle = Clause.of(offers.held, 'MY.Activity == "Idle"', Side.SLOT, NO_JOB, offers.claims_on(case.usable))
     return bool(idle.passing & offers.by_holder.get(case.job.submitter, 0))
+
+
+@GATE.cause("start-rejects-job")
+def withholds_attributes(case: Case) -> Reason | None:
+    """The negotiator is sent only the attributes that the schedd holds to be significant."""
+    knob, hidden = case.point.withheld(case.request.profile.ad)
+    if not hidden or not case.usable:
+        return None
+    seen = Subject({name: text for name, text in case.subject.ad.items() if name not in hidden})
+    fit = case.offers.fit(seen)
+    ever = (fit.empty | fit.now) & case.usable
+    if fit.now & case.free if case.free else ever:
+        return None
+    policy = Clause.of(
+        case.offers.empty, "MY.Requirements", Side.SLOT, seen, (case.free or case.usable) & ~ever
+    )
+    leaves = most_common(policy.culprits())
+    spelled = {name.node.name: name.node.spelling for leaf in leaves for name in leaf.names()}
+    read = [spelled.get(name, name) for name in sorted(hidden.intersection(policy.job_attributes))]
+    if not leaves or not read:
+        return None
+    mentions = "".join(f" && (MY.{name} is MY.{name})" for name in read)
+    edits = {"Requirements": f"({case.ad.expression('Requirements')}){mentions}"}
+    return Reason(
+        blocked_if(not ever),
+        f"{case.point.name} does not tell the negotiator the job's {listed(read)}, because of {knob}, "
+        f"so there {policy_of(leaves[0])} fails: it needs {quoted(leaves[0])}.",
+        lambda: [
+            f"{knob} = {case.point.knobs.text(knob)}",
+            *(f"The job has {name} = {quoted(case.ad.expression(name))}" for name in read),
+        ],
+        lambda: [
+            edit_job(case, f"Mention {listed(read)} in Requirements, which gets it sent", edits),
+            Fix(f"Correct {knob}, and restart the schedd", "admin"),
+        ],
+    )

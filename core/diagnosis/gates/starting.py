@@ -1,4 +1,4 @@
-"""A job that fails as it starts, one that waits to move its files, and one with nothing in its way."""
+"""A job that shows as running and is not, and one with nothing in its way."""
 
 from collections.abc import Iterator
 
@@ -7,67 +7,31 @@ from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.cycles import (
     cycles_since,
     nothing_matched_since_idle,
+    nothing_started_lately,
     pulse,
     rejection,
 )
-from poolwatch.core.diagnosis.mismatch import Terms
+from poolwatch.core.diagnosis.gates.schedd import slow_starts
 from poolwatch.core.diagnosis.phrases import holders
-from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation.forecast import Start
 from poolwatch.core.negotiation.market import Way
-from poolwatch.core.pool.expression import pretty, quote
-from poolwatch.core.pool.jobs import Status
+from poolwatch.core.pool.jobs import Status, Universe
 from poolwatch.core.text import duration, number, plural
 
 RUNNING = Gate("Start")
 """What can be wrong with a job that is shown as running, too."""
 NEXT_CYCLE = Gate("Start", applies=lambda case: case.start)
 
-_FEWEST_FAILURES = 3
-_QUICK = 300
-# Vacate codes that mean a failure to start or stay in touch, as against an eviction.
-_FAILURES = frozenset({1002, 1003, 1005, 1006, 1007, 1008, 1012, 1020, 1021, 1024, *range(1026, 1037)})
 
-
-@RUNNING.cause("start-failure-loop")
-def failure_loop(case: Case) -> Reason | None:
-    ad, now = case.ad, case.snapshot.now
-    tries = ad.integer("NumShadowStarts")
-    if tries < _FEWEST_FAILURES or case.job.status is Status.HELD:
+@RUNNING.cause("schedd-overloaded")
+def awaits_its_shadow(case: Case) -> Reason | None:
+    """The schedd marks a job as running when it joins the queue of starts."""
+    job = case.job
+    if job.status is not Status.RUNNING or "remotehost" in job.ad or job.universe != Universe.VANILLA:
         return None
-    code, began = (
-        ad.integer("VacateReasonCode"),
-        ad.number("JobCurrentStartDate") or ad.number("LastMatchTime"),
-    )
-    lasted = (case.since if case.job.status is Status.IDLE else now) - began
-    unstarted = tries - ad.integer("NumJobStarts") >= _FEWEST_FAILURES - 1
-    often = (now - ad.number("QDate")) / tries < _QUICK
-    if lasted > _QUICK or not (code in _FAILURES or unstarted or (often and not code)):
-        return None
-    if case.job.status is not Status.IDLE and lasted > max(10, 3 * (now - ad.number("QDate")) / tries):
-        return None
-    host = (ad.text("LastRemoteHost") or ad.text("RemoteHost")).rpartition("@")[2]
-    reason = ad.text("VacateReason")
-
-    def evidence() -> Iterator[str]:
-        yield f"NumShadowStarts = {number(tries)}; NumJobStarts = {ad.integer('NumJobStarts')}"
-        if "numvacatesbyreason" in ad:
-            yield f"NumVacatesByReason = {pretty(ad['numvacatesbyreason'])}"
-
-    def fixes() -> Iterator[Fix]:
-        yield Fix(f"Read the job's event log, and StarterLog on {host or 'the machine'}", "machine owner")
-        if host:
-            avoiding = f"({Terms.of(case).text}) && TARGET.Machine != {quote(host)}"
-            yield edit_job(case, f"Keep it off {host}", {"Requirements": avoiding})
-
-    where = f", last on {host}" if host else ""
-    summary = (
-        f"It has been started {number(tries)} times and comes straight "
-        f"back{where}{f': {reason}' if reason else ''}."
-    )
-    return Reason(Outlook.BLOCKED, summary, evidence, fixes)
+    return None if "managed" in job.ad else slow_starts(case, "It shows as running, but has not been started")
 
 
 @RUNNING.cause("transfer-queued")
@@ -123,7 +87,7 @@ def next_cycle(case: Case) -> Reason | None:
         return Reason(Outlook.UNKNOWN, summary, evidence)
     if not case.origin and _passed_by(case, start):
         summary = (
-            "By all that can be read it should start, yet the last three cycles matched nothing. "
+            "By all that can be read it should start, yet the last three cycles started nothing. "
             "Unless something has just changed, SchedLog or NegotiatorLog will say why."
         )
         return Reason(Outlook.UNKNOWN, summary, evidence)
@@ -137,11 +101,9 @@ def next_cycle(case: Case) -> Reason | None:
 
 def _passed_by(case: Case, start: Start) -> bool:
     """Whether the real negotiator has had the chance that the replay sees, and has not taken it."""
-    if not nothing_matched_since_idle(case):
-        return False
     slot = case.offers.slots[start.match.row].own
     if refused := rejection(case):
         # An edit takes a job out of its autocluster until the next cycle.
-        recent = cycles_since(case, refused.time) == 0
-        return recent and "autoclusterid" in case.ad and slot.number("LastHeardFrom") < refused.time
-    return cycles_since(case, slot.number("EnteredCurrentState")) >= 3
+        recent = cycles_since(case, refused.time) == 0 and "autoclusterid" in case.ad
+        return recent and slot.number("LastHeardFrom") < refused.time and nothing_started_lately(case)
+    return nothing_matched_since_idle(case) and cycles_since(case, slot.number("EnteredCurrentState")) >= 3

@@ -1,4 +1,4 @@
-"""The job's own state: held, put off, resting, or waiting for a DAG or a factory."""
+"""The job's own state: held, put off or resting."""
 
 from collections.abc import Iterator
 
@@ -12,24 +12,16 @@ from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
 from poolwatch.core.pool.expression import pretty
-from poolwatch.core.pool.jobs import JobSet, Status
-from poolwatch.core.text import date, duration, listed, number, plural
+from poolwatch.core.pool.jobs import Status
+from poolwatch.core.text import date, duration, listed
 
 GATE = Gate("Job")
 
 _BY_REQUEST = (1, 15)
+_BY_SYSTEM_POLICY = 26
 _FUTILE_RELEASES = 5
 _SPOOLING = 16
 _SLOW_SPOOLING = 3600
-_NODE_STATES = {
-    "Done": "done",
-    "Postrun": "in a POST script",
-    "Queued": "queued",
-    "Prerun": "in a PRE script",
-    "Ready": "ready",
-    "Unready": "unready",
-    "Failed": "failed",
-}
 
 
 @GATE.cause("spooling-input")
@@ -61,6 +53,8 @@ def held(case: Case) -> Reason | None:
         subcode = case.ad.integer("HoldReasonSubCode")
         yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
         yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
+        if code == _BY_SYSTEM_POLICY:
+            yield from (f"{name} = {quoted(text, 200)}" for name, text in periodic.holding(case).items())
         for each in policies:
             if each.after is not None or each.action == "release":
                 yield f"{each.name} = {quoted(each.text, 200)} {_prospect(each)}"
@@ -93,93 +87,6 @@ def _both_ends(reason: str) -> str:
         reason
         if len(reason) <= 190
         else f"{reason[:70].rpartition(' ')[0]} … {reason[-120:].partition(' ')[2]}"
-    )
-
-
-@GATE.cause("dag-waiting")
-def dag_waiting(case: Case) -> Reason | None:
-    if "dag_nodestotal" not in case.ad or case.job.status is not Status.RUNNING:
-        return None
-    count = {kind: case.ad.integer(f"DAG_Nodes{kind}") for kind in _NODE_STATES}
-    if not any(count[kind] for kind in ("Ready", "Unready", "Prerun", "Postrun")):
-        return None
-    scripts = [
-        f"{plural(count[kind], 'node')} {_NODE_STATES[kind]}" for kind in ("Prerun", "Postrun") if count[kind]
-    ]
-    nodes = [job for job in case.point.queue.sets if job.ad.integer("DAGManJobId") == case.job.cluster]
-    stuck = [job for job in nodes if job.status is Status.HELD]
-    throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
-    if count["Ready"]:
-        why = (
-            f"{plural(count['Ready'], 'node')} ready to submit, "
-            f"held back by {throttle or 'its own pace or a category limit'}"
-        )
-    elif scripts and not stuck:
-        why = listed(scripts)
-    else:
-        why = (
-            f"{plural(count['Unready'], 'node')} waiting for parents: "
-            f"{listed(map(_node, stuck or nodes)) or 'none is queued'}"
-        )
-
-    def evidence() -> Iterator[str]:
-        yield "Nodes: " + ", ".join(f"{number(n)} {_NODE_STATES[kind]}" for kind, n in count.items() if n)
-        for job in (stuck or nodes)[:5]:
-            yield _node(job) + (f": {job.ad.text('HoldReason')}" if job.status is Status.HELD else "")
-
-    def fixes() -> Iterator[Fix]:
-        for job in stuck[:1]:
-            command = schedd_command(case, "condor_release", job.id)
-            yield Fix(f"Mend what holds node {job.ad.text('DAGNodeName')}, then release it", "user", command)
-        if throttle:
-            yield Fix(f"Wait for a node to end, or raise {throttle.partition(' ')[0]}", "user")
-
-    return Reason(blocked_if(stuck or count["Failed"]), f"DAGMan runs, with {why}.", evidence, fixes)
-
-
-def _node(job: JobSet) -> str:
-    return f"{job.ad.text('DAGNodeName', 'a node')} (job {job.id}) is {job.status.name.lower()}"
-
-
-def _throttle(case: Case, queued: int) -> str:
-    for knob, used in (("DAGMan_MaxJobs", queued), ("DAGMan_MaxIdle", case.ad.integer("DAG_JobsIdle"))):
-        if 0 < (most := case.ad.integer(knob)) <= used:
-            return f"{knob} = {number(most)}"
-    return ""
-
-
-@GATE.cause("not-materialized")
-def not_materialized(case: Case) -> Reason | None:
-    if "procid" in case.ad or "jobmaterializenextprocid" not in case.ad:
-        return None
-    ad, made = case.ad, case.point.queue.by_cluster.get(case.job.cluster, [])
-    queued = sum(job.count for job in made)
-    waiting = sum(job.count for job in made if job.status not in ACTIVE)
-    paused = ad.integer("JobMaterializePaused")
-    if paused:
-        why = f"it is paused ({ad.text('JobMaterializePauseReason', f'JobMaterializePaused = {paused}')})"
-    elif queued >= ad.number("JobMaterializeLimit", float("inf")):
-        why = (
-            f"it has {plural(queued, 'job')} queued and JobMaterializeLimit "
-            f"is {ad.integer('JobMaterializeLimit')}"
-        )
-    elif waiting >= ad.number("JobMaterializeMaxIdle", float("inf")):
-        why = (
-            f"{plural(waiting, 'job')} of it wait and JobMaterializeMaxIdle "
-            f"is {ad.integer('JobMaterializeMaxIdle')}"
-        )
-    else:
-        why = "it makes jobs in order, within the schedd's limits on queued jobs"
-    release = schedd_command(case, "condor_release", str(case.job.cluster))
-    return Reason(
-        blocked_if(paused or (made and all(job.status is Status.HELD for job in made))),
-        f"The factory of cluster {case.job.cluster} has not made this job yet: {why}.",
-        lambda: [f"The next job to be made is {case.job.cluster}.{ad.integer('JobMaterializeNextProcId')}"],
-        lambda: [
-            Fix("Resume the factory", "user", release)
-            if paused
-            else Fix("Wait for its earlier jobs, or submit with a higher max_materialize or max_idle", "user")
-        ],
     )
 
 

@@ -1,0 +1,90 @@
+"""A DAGMan job that has nodes yet to submit."""
+
+from collections.abc import Iterator
+
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.remedies import schedd_command
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.text import duration, listed, number, plural
+
+GATE = Gate("Job")
+
+_HALTED = 6
+_STALE = 10
+_NODE_STATES = {
+    "Done": "done",
+    "Postrun": "in a POST script",
+    "Queued": "queued",
+    "Prerun": "in a PRE script",
+    "Ready": "ready",
+    "Unready": "unready",
+    "Failed": "failed",
+}
+
+
+@GATE.cause("dag-waiting")
+def halted(case: Case) -> Reason | None:
+    if case.job.status is not Status.RUNNING or case.ad.integer("DAG_Status") != _HALTED:
+        return None
+    return Reason(
+        Outlook.BLOCKED,
+        "The DAG is halted, so DAGMan submits no more nodes, and gives up once the queued ones end.",
+        lambda: [f"DAG_Status = {_HALTED}"],
+        lambda: [Fix("Remove the .halt file beside the DAG file, or run `htcondor dag resume`", "user")],
+    )
+
+
+@GATE.cause("dag-waiting")
+def dag_waiting(case: Case) -> Reason | None:
+    if "dag_nodestotal" not in case.ad or case.job.status is not Status.RUNNING:
+        return None
+    count = {kind: case.ad.integer(f"DAG_Nodes{kind}") for kind in _NODE_STATES}
+    if not any(count[kind] for kind in ("Ready", "Unready", "Prerun", "Postrun")):
+        return None
+    scripts = [
+        f"{plural(count[kind], 'node')} {_NODE_STATES[kind]}" for kind in ("Prerun", "Postrun") if count[kind]
+    ]
+    nodes = [job for job in case.point.queue.sets if job.ad.integer("DAGManJobId") == case.job.cluster]
+    stuck = [job for job in nodes if job.status is Status.HELD]
+    throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
+    if count["Ready"]:
+        why = (
+            f"{plural(count['Ready'], 'node')} ready to submit, "
+            f"held back by {throttle or 'the MAXJOBS of a category or by its own pace'}"
+        )
+    elif scripts and not stuck:
+        why = listed(scripts)
+    else:
+        why = (
+            f"{plural(count['Unready'], 'node')} waiting for parents. Of those in the queue, "
+            f"{listed(map(_node, stuck or nodes)) or 'there is none'}"
+        )
+
+    def evidence() -> Iterator[str]:
+        yield "Nodes: " + ", ".join(f"{number(n)} {_NODE_STATES[kind]}" for kind, n in count.items() if n)
+        if (age := case.snapshot.now - case.ad.number("DAG_AdUpdateTime", case.snapshot.now)) > _STALE:
+            yield f"DAGMan published those counts {duration(age)} ago"
+        for job in (stuck or nodes)[:5]:
+            yield _node(job) + (f": {job.ad.text('HoldReason')}" if job.status is Status.HELD else "")
+
+    def fixes() -> Iterator[Fix]:
+        for job in stuck[:1]:
+            command = schedd_command(case, "condor_release", job.id)
+            yield Fix(f"Mend what holds node {job.ad.text('DAGNodeName')}, then release it", "user", command)
+        if throttle:
+            yield Fix(f"Wait for a node to end, or raise {throttle.partition(' ')[0]}", "user")
+
+    return Reason(blocked_if(stuck or count["Failed"]), f"DAGMan runs, with {why}.", evidence, fixes)
+
+
+def _node(job: JobSet) -> str:
+    return f"{job.ad.text('DAGNodeName', 'a node')} (job {job.id}) is {job.status.name.lower()}"
+
+
+def _throttle(case: Case, queued: int) -> str:
+    for knob, used in (("DAGMan_MaxJobs", queued), ("DAGMan_MaxIdle", case.ad.integer("DAG_JobsIdle"))):
+        if 0 < (most := case.ad.integer(knob)) <= used:
+            return f"{knob} = {number(most)}"
+    return ""
