@@ -36,7 +36,7 @@ def pool(config: str, command: tuple[str, ...]) -> None:
 def scenario(name: str, command: tuple[str, ...]) -> None:
     """One scenario. COMMAND, after --, sees CONDOR_CONFIG and JOB."""
     with scenarios.stage(name) as staged:
-        visit(staged.pool, command, staged.pool.env(staged.host) | {"JOB": staged.job})
+        visit(staged.pool, command, staged.pool.env(staged.host) | {"JOB": staged.key()})
 
 
 @main.command()
