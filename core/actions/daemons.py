@@ -71,10 +71,18 @@ def _locate(pool: str, kind: Any, constraint: str, what: str) -> list[Any]:
 
 def ping(daemon: Any, level: str) -> Any:
     """The terms of a session at that level of access. Raises HTCondorException if there is none."""
-    # Real writes always authenticate. A ping that did not would be judged as somebody else.
     demands = (htcondor.param.get(f"SEC_{scope}_AUTHENTICATION") for scope in ("CLIENT", "DEFAULT"))
-    if str(next(filter(None, demands), "")).upper() != "REQUIRED":
-        htcondor.param["SEC_CLIENT_AUTHENTICATION"] = "PREFERRED"
+    if str(next(filter(None, demands), "")).upper() == "REQUIRED":
+        return htcondor.ping(daemon, level)
+    # Real writes always authenticate. A ping that did not would be judged as somebody else.
+    htcondor.param["SEC_CLIENT_AUTHENTICATION"] = "PREFERRED"
+    try:
+        return htcondor.ping(daemon, level)
+    except htcondor.HTCondorException:
+        if level != "READ":
+            raise
+    # Queries need not, so a client that has no way to authenticate may still read.
+    htcondor.param["SEC_CLIENT_AUTHENTICATION"] = "OPTIONAL"
     return htcondor.ping(daemon, level)
 
 

@@ -1,6 +1,7 @@
 """The commands on one real pool, whose users have been careless and odd. The client may only read."""
 
 import gzip
+import json
 import os
 import re
 import subprocess
@@ -228,6 +229,13 @@ def test_with_no_local_configuration_the_collector_is_enough(lab):
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert "Cause: request-too-large" in done.stdout
+
+
+def test_ping_grants_reading_to_a_client_that_cannot_authenticate(lab):
+    command = [POOLWATCH, "-pool", lab.address, "ping", "--json"]
+    done = subprocess.run(command, env={"CONDOR_CONFIG": os.devnull}, capture_output=True)
+    steps = {step["step"]: step["passed"] for step in json.loads(done.stdout)[0]["steps"]}
+    assert steps == {"Locate": True, "READ": True, "WRITE": False, "Totals": True}
 
 
 @pytest.fixture(scope="module")
