@@ -13,6 +13,7 @@ from poolwatch.core.pool.changes import EditJob
 from poolwatch.core.text import listed, number, plural
 
 LARGE_REMOVAL = 20
+_LONGEST_IN_TITLE = 60
 
 JobVerb = Literal["hold", "release", "remove", "vacate"]
 
@@ -31,6 +32,12 @@ class Description(Struct, frozen=True):
     consequence: str
     targets: tuple[str, ...]
     typed_count: int | None = None
+    values: str = ""
+    """What is set, where that is too long for the title."""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.title}: {self.values}" if self.values else self.title
 
 
 class ActOnJobs(Struct, frozen=True, tag=True):
@@ -58,10 +65,13 @@ class EditJobs(Struct, frozen=True, tag=True):
 
     def describe(self) -> Description:
         edits = listed((f"{name} = {expression}" for name, expression in self.edits), len(self.edits))
+        is_long = len(edits) > _LONGEST_IN_TITLE
+        what = listed(name for name, _ in self.edits) if is_long else edits
         return Description(
-            f"Set {edits} on {plural(len(self.jobs), 'job')}",
+            f"Set {what} on {plural(len(self.jobs), 'job')}",
             "A running job keeps the resources that it has until it starts again.",
             self.jobs,
+            values=edits if is_long else "",
         )
 
 

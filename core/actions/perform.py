@@ -17,7 +17,7 @@ def perform(gate: Gate, action: Action, timeout: float = TIMEOUT) -> Outcome:
     gate.require_open()
     steps = _plan(action)
     description = action.describe()
-    with gate.write(description.title, description.targets, action.pool) as receipt:
+    with gate.write(description.in_full, description.targets, action.pool) as receipt:
         outcome = sum((run_step(step, timeout) for step in steps), Outcome())
         receipt.result = str(outcome)
     return outcome

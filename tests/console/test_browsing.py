@@ -11,11 +11,13 @@ from typing import Any
 
 import pytest
 
+from poolwatch.core.actions.actions import EditJobs
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.export.folder import saved_folder
 from poolwatch.core.pool.pool import DEMO as DEMO_FILE
 from poolwatch.core.report import Line
 from poolwatch.core.settings import Options
+from poolwatch.tui.dialogs.confirm import Confirm
 from poolwatch.tui.launch import open_console
 from poolwatch.widgets.report import Report
 from tests.console.driver import WIDE, Driver, driving, synchronous
@@ -209,3 +211,15 @@ async def test_a_page_that_arrives_as_its_pane_is_removed_starts_no_widget(
             await arrived.wait()
         await console.press("2")
         assert [widget for widget in console.app._registry if not widget.is_attached] == []
+
+
+@synchronous
+async def test_a_long_edit_is_confirmed_with_its_count_and_all_of_its_value() -> None:
+    value = " && ".join(f"Has{number}" for number in range(40))
+    edit = EditJobs(("ap#1.0", "ap#1.1"), (("Requirements", value),)).describe()
+    async with driving() as console:
+        await console.app.push_screen(Confirm(edit))
+        await console.settle()
+        assert "Set Requirements on 2 jobs?" in console.words
+        assert set(value.split()) <= set(console.words.split())
+    assert edit.in_full.endswith(value), "as the audit log has it"

@@ -15,7 +15,7 @@ from poolwatch.tui.dialogs.dialog import Dialog
 from poolwatch.tui.dialogs.targets import target_lines
 from poolwatch.widgets.ink import ink
 from poolwatch.widgets.keys import key
-from poolwatch.widgets.report import Report
+from poolwatch.widgets.report import Command, Report
 
 
 class Confirm(Dialog[bool]):
@@ -34,7 +34,7 @@ class Confirm(Dialog[bool]):
         self._warnings = warnings
 
     def compose_body(self) -> ComposeResult:
-        count = self.description.typed_count
+        count, values = self.description.typed_count, self.description.values
         yield Report(
             [
                 Line(self.description.consequence),
@@ -42,6 +42,7 @@ class Confirm(Dialog[bool]):
                 Line(""),
                 *target_lines(self.description.targets),
                 Line(""),
+                *((Command(values), Line("")) if values else ()),
             ]
         )
         with Horizontal(classes="buttons"):
