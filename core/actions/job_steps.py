@@ -12,24 +12,25 @@ from poolwatch.core.actions.actions import JobVerb
 from poolwatch.core.actions.daemons import identity, locate_schedd
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.jobs import Status
 from poolwatch.core.text import shortened
 
 GONE = "no longer in the queue"
 
-_STATUSES = dict(
-    enumerate(["idle", "running", "removed", "completed", "held", "transferring output", "suspended"], 1)
-)
-_ACTS_ON: dict[JobVerb, set[int]] = {
-    "hold": {1, 2, 6, 7},
-    "release": {5},
-    "remove": {1, 2, 4, 5, 6, 7},
-    "vacate": {2, 6, 7},
+_WORDS = {status: status.name.lower() for status in Status if status}
+_ON_A_SLOT = {Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED}
+_STAYING = {Status.IDLE, Status.HELD, Status.COMPLETED, *_ON_A_SLOT}
+_ACTS_ON: dict[JobVerb, set[Status]] = {
+    "hold": {Status.IDLE, *_ON_A_SLOT},
+    "release": {Status.HELD},
+    "remove": _STAYING,
+    "vacate": _ON_A_SLOT,
 }
-_LEAVES: dict[JobVerb, set[int | None]] = {
-    "hold": {5},
-    "release": {1, 2, 4, 6, 7},
-    "remove": {3, None},
-    "vacate": {1},
+_LEAVES: dict[JobVerb, set[Status | None]] = {
+    "hold": {Status.HELD},
+    "release": {Status.IDLE, Status.COMPLETED, *_ON_A_SLOT},
+    "remove": {Status.REMOVED, None},
+    "vacate": {Status.IDLE},
 }
 _REFUSALS = {
     "TotalPermissionDenied": "permission denied: {me} is neither the owner nor a queue superuser",
@@ -92,11 +93,11 @@ class _ScheddStep:
             groups.setdefault(str(ad.get("User")), []).append(job)
         return list(groups.values()), {job: GONE for job in jobs if job not in ads}
 
-    def unfit(self, statuses: set[int]) -> dict[str, str]:
+    def unfit(self, statuses: set[Status]) -> dict[str, str]:
         identity(self.location, "WRITE")
         ads = self.ads(self.targets)
         return {job: GONE for job in self.targets if job not in ads} | {
-            job: f"it is {_STATUSES.get(ad['JobStatus'], 'in an unknown state')}"
+            job: f"it is {_WORDS.get(ad['JobStatus'], 'in an unknown state')}"
             for job, ad in ads.items()
             if ad["JobStatus"] not in statuses
         }
@@ -134,7 +135,7 @@ class EditStep(_ScheddStep):
     edits: Sequence[tuple[str, str]]
 
     def obstacles(self) -> dict[str, str]:
-        return self.unfit({1, 2, 4, 5, 6, 7})
+        return self.unfit(_STAYING)
 
     def write(self, targets: Sequence[str]) -> dict[str, str]:
         groups, refused = self.by_owner(targets)
