@@ -17,7 +17,7 @@ class Session:
 
     @property
     def gate(self) -> Gate:
-        return Gate(self.options.read_only, self.options.recorded)
+        return Gate.of(self.options)
 
     @property
     def writable(self) -> bool:

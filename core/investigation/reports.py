@@ -11,7 +11,6 @@ from poolwatch.core.report import Bar, Line, Mark, Section
 from poolwatch.core.text import date, number, size
 
 _OF_ROUTING = ("route", "trail", "script")
-REPORTS = ("timeline", "use", "output", *_OF_ROUTING)
 
 _RESOURCES: dict[str, tuple[str, Callable[[float], str]]] = {
     "cores": ("Cores", number),
@@ -22,7 +21,7 @@ _RESOURCES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 def report(snapshot: Snapshot, target: Target, read_only: bool = True) -> tuple[Section, ...]:
-    """One of REPORTS, about the scope's route or the job that is its first key."""
+    """The scope's route in full, or the trail, script, output or timeline of the job that is its key."""
     if target.view in _OF_ROUTING:
         from poolwatch.core.routing import reports  # Dear to import, and most pools have no routes.
 
@@ -32,8 +31,7 @@ def report(snapshot: Snapshot, target: Target, read_only: bool = True) -> tuple[
     if target.view == "output":
         streams = [output(snapshot, job, name, read_only) for name in ("stderr", "stdout")]
         return tuple(map(output_section, sorted(streams, key=lambda stream: not stream.text)))
-    used = use_section(use(snapshot, job))
-    return (timeline_section(timeline(snapshot, job)), used) if target.view == "timeline" else (used,)
+    return timeline_section(timeline(snapshot, job)), use_section(use(snapshot, job))
 
 
 def timeline_section(found: Timeline) -> Section:

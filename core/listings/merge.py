@@ -15,12 +15,18 @@ T = TypeVar("T")
 PoolRow = tuple[str, Any]
 
 
+def answered(outcomes: Mapping[str, T | PoolwatchError]) -> dict[str, T]:
+    """The answers of the pools that gave one. Raises PoolwatchError if none did."""
+    answers = {pool: each for pool, each in outcomes.items() if not isinstance(each, PoolwatchError)}
+    if not answers:
+        raise PoolwatchError("\n".join(dict.fromkeys(map(str, outcomes.values()))))
+    return answers
+
+
 def merged(outcomes: Mapping[str, Listing[Any] | PoolwatchError]) -> Listing[Any]:
     """Rows become (pool name, row). A pool that failed becomes a note, unless all did."""
-    listings = {pool: each for pool, each in outcomes.items() if isinstance(each, Listing)}
+    listings = answered(outcomes)
     failures = {pool: each for pool, each in outcomes.items() if isinstance(each, PoolwatchError)}
-    if not listings:
-        raise PoolwatchError("\n".join(dict.fromkeys(map(str, failures.values()))))
     first = next(iter(listings.values()))
     if len(outcomes) == 1:
         return first

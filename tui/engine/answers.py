@@ -1,12 +1,12 @@
 """How the engine answers each kind of question."""
 
-import pkgutil
 from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.listing import Listing
+from poolwatch.core.listings.merge import answered
 from poolwatch.core.listings.page import Scope, Target, Tone
 from poolwatch.core.pool.daemons import find_schedd
 from poolwatch.core.pool.expression import canonical
@@ -54,8 +54,6 @@ class Oracle:
                 return reader.one(partial(_like_jobs, job), pool)
             case protocol.FindJob(job):
                 return _find(reader, job)
-            case protocol.Call(function, arguments, pool):
-                return reader.one(lambda snapshot: pkgutil.resolve_name(function)(snapshot, *arguments), pool)
             case protocol.CheckConstraint(text):
                 return canonical(text)
             case protocol.Totals():
@@ -142,7 +140,7 @@ def _like_jobs(key: str, snapshot: Snapshot) -> list[str]:
 def _find(reader: Reader, job: str) -> Target:
     from poolwatch.core.diagnosis import why
 
-    located = views.answered(reader.each(lambda snapshot: why.locate(snapshot, job)))
+    located = answered(reader.each(lambda snapshot: why.locate(snapshot, job)))
     found = [(pool, key) for pool, keys in located.items() for key in keys]
     if len(found) > 1:
         return Target("jobs", Scope(keys=(job,)), job)

@@ -54,14 +54,6 @@ class FindJob(Struct, frozen=True):
     job: str
 
 
-class Call(Struct, frozen=True):
-    """Answered with `function(snapshot, *arguments)`, where the function is named as `module:name`."""
-
-    function: str
-    arguments: tuple[Any, ...] = ()
-    pool: str = ""
-
-
 class CheckConstraint(Struct, frozen=True):
     """Fails unless the text is a ClassAd expression."""
 
@@ -72,7 +64,7 @@ class Totals(Struct, frozen=True):
     """Answered with a `Sample`. The engine asks this of itself."""
 
 
-Question = Look | RawAd | WhatIf | Subjects | LikeJobs | FindJob | Call | CheckConstraint | Totals
+Question = Look | RawAd | WhatIf | Subjects | LikeJobs | FindJob | CheckConstraint | Totals
 
 
 class Ask(Struct, frozen=True):

@@ -3,8 +3,7 @@
 import dataclasses
 import pkgutil
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings import catalog
 from poolwatch.core.listings.causes import cause_listing
 from poolwatch.core.listings.listing import Listing
-from poolwatch.core.listings.merge import merged
+from poolwatch.core.listings.merge import answered, merged
 from poolwatch.core.listings.page import Target
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Line
@@ -22,8 +21,6 @@ from poolwatch.tui.engine.protocol import Dashboard, Sample
 from poolwatch.tui.engine.reader import Reader
 from poolwatch.tui.engine.totals import summed, totals
 from poolwatch.tui.places import OVERVIEW
-
-T = TypeVar("T")
 
 # View -> a function of the options and a scope that lists something kept on this machine.
 LOCAL = {
@@ -42,7 +39,7 @@ def look(reader: Reader, options: Options, target: Target, draft: bool) -> tuple
     if view == "doctor":
         return _checkups(reader), None
     if view in LOCAL:
-        return None, _function(LOCAL[view])(options, scope)
+        return None, pkgutil.resolve_name(f"poolwatch.{LOCAL[view]}")(options, scope)
     if view in catalog.LISTINGS:
         listings = reader.each(lambda snapshot: catalog.build(snapshot, target, not draft), scope.pool)
         return None, _in_pool(merged(listings), scope.pool)
@@ -60,34 +57,29 @@ def all_totals(reader: Reader) -> Sample:
     return summed(answered(reader.each(totals)).values())
 
 
-def answered(outcomes: Mapping[str, T | PoolwatchError]) -> dict[str, T]:
-    """The answers of the pools that gave one. Raises PoolwatchError if none did."""
-    answers = {pool: each for pool, each in outcomes.items() if not isinstance(each, PoolwatchError)}
-    if not answers:
-        raise PoolwatchError("\n".join(dict.fromkeys(map(str, outcomes.values()))))
-    return answers
-
-
-def _function(name: str) -> Any:
-    return pkgutil.resolve_name(f"poolwatch.{name}")
-
-
 def _report(snapshot: Snapshot, options: Options, target: Target) -> Any:
-    scope = target.scope
     if target.view == "why":
         return _answer(snapshot, target)
     if target.view == "unused":
-        return _function("core.diagnosis.unused:why_unused")(snapshot, scope.machine)
-    return _function("core.investigation.reports:report")(snapshot, target, options.read_only)
+        from poolwatch.core.diagnosis.unused import why_unused
+
+        return why_unused(snapshot, target.scope.machine)
+    from poolwatch.core.investigation.reports import report
+
+    return report(snapshot, target, options.read_only)
 
 
 def _answer(snapshot: Snapshot, target: Target) -> Answer:
     """A job that is not waiting has no gates, so its timeline and its use stand in their place."""
-    answer: Answer = _function("core.diagnosis.why:why")(snapshot, target.scope.keys[0])
+    from poolwatch.core.diagnosis.why import why
+
+    answer = why(snapshot, target.scope.keys[0])
     if answer.gates or answer.findings:
         return answer
+    from poolwatch.core.investigation.reports import report
+
     try:
-        past = _function("core.investigation.reports:report")(snapshot, replace(target, view="timeline"))
+        past = report(snapshot, replace(target, view="timeline"))
     except PoolwatchError as error:
         return replace(answer, unchecked=(*answer.unchecked, f"its timeline: {error}"))
     return replace(answer, breakdowns=(*answer.breakdowns, *past))
@@ -106,7 +98,9 @@ def _in_pool(listing: Listing[Any], pool: str) -> Listing[Any]:
 def _dashboard(reader: Reader, draft: bool) -> tuple[Dashboard, Listing[Any]]:
     if draft:
         return Dashboard(all_totals(reader)), cause_listing(())
-    overviews = answered(reader.each(_function("core.diagnosis.overview:overview")))
+    from poolwatch.core.diagnosis.overview import overview
+
+    overviews = answered(reader.each(overview))
     waiting: Counter[str] = Counter()
     unused: list[Line] = []
     for pool, each in overviews.items():
@@ -118,6 +112,8 @@ def _dashboard(reader: Reader, draft: bool) -> tuple[Dashboard, Listing[Any]]:
 
 
 def _checkups(reader: Reader) -> dict[str, Checkup]:
-    outcomes = reader.each(_function("core.diagnosis.doctor:doctor"))
+    from poolwatch.core.diagnosis.doctor import doctor
+
+    outcomes = reader.each(doctor)
     checkups = answered(outcomes)
     return {pool: checkups.get(pool, Checkup((), (str(each),))) for pool, each in outcomes.items()}
