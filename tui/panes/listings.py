@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.page import Scope, Target
+from poolwatch.core.listings.page import Target
 from poolwatch.core.text import shortened
 from poolwatch.themes import tones
 from poolwatch.tui.dialogs.prompt import Prompt
@@ -35,11 +35,6 @@ class PoolPane(TablePane):
 
     _inherited: str | None = None
     """The constraint that the pane was opened with, while another is in its place."""
-
-    @property
-    def inside(self) -> Scope | None:
-        """The scope that Enter would open."""
-        return self.table.row.target.scope if self.table.row and self.table.row.target else None
 
     def caption(self) -> Content:
         constraint = self.target.scope.constraint
@@ -101,17 +96,9 @@ class ActingPane(PoolPane):
     ]
     WRITES = frozenset({"act", "mark"})
 
-    def action_mark(self) -> None:
-        self.table.toggle_mark()
-        self.post_message(self.Changed())
-
     def action_act(self) -> None:
-        if ids := frozenset(self.table.marks or ([self.table.row.id] if self.table.row else [])):
-            Writer(self.app, self.session).offer(Subjects(self.target, ids, self.filter), self._unmark)
-
-    def _unmark(self) -> None:
-        self.table.clear_marks()
-        self.post_message(self.Changed())
+        if ids := self.chosen:
+            Writer(self.app, self.session).offer(Subjects(self.target, ids, self.filter), self.unmark)
 
 
 class BatchesPane(ActingPane):

@@ -75,6 +75,16 @@ class Pane(Widget):
     def reload(self) -> None:
         self.session.engine.refresh()
 
+    def keep_reloading(self) -> None:
+        """For a pane that finds its own data: now, and at each interval while it is on show."""
+
+        def renew() -> None:
+            if self.display and not self.session.engine.paused:
+                self.reload()
+
+        self.reload()
+        self.set_interval(self.session.options.interval, renew)
+
     def resume(self) -> None:
         """Called when the pane comes to the top, and when its question has changed."""
         if question := self.question():

@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.page import Heading, Row, Target
+from poolwatch.core.listings.page import Heading, Row, Scope, Target
 from poolwatch.core.text import number, shortened
 from poolwatch.themes import tones
 from poolwatch.tui.dialogs.menu import Choice, Menu
@@ -44,6 +44,16 @@ class TablePane(Pane):
 
     def question(self) -> Question:
         return Look(self.target, hasty=self._unfiltered is None)
+
+    @property
+    def inside(self) -> Scope | None:
+        """The scope that Enter would open."""
+        return self.table.row.target.scope if self.table.row and self.table.row.target else None
+
+    @property
+    def chosen(self) -> frozenset[str]:
+        """The ids of the marked rows, or else that of the row under the cursor."""
+        return frozenset(self.table.marks or ([self.table.row.id] if self.table.row else []))
 
     def retarget(self, target: Target) -> None:
         """Show other rows in this pane. The old ones go at once, lest they be taken for the new."""
@@ -103,6 +113,15 @@ class TablePane(Pane):
         """Its first cell that is not a number."""
         cells = zip(self.table.page.headings, row.cells, strict=True)
         return next((cell.text.strip() for heading, cell in cells if not heading.right), row.id)
+
+    def unmark(self) -> None:
+        self.table.clear_marks()
+        self.post_message(self.Changed())
+
+    def action_mark(self) -> None:
+        """Only the panes that can act on rows bind a key to it."""
+        self.table.toggle_mark()
+        self.post_message(self.Changed())
 
     def action_raw_ad(self, label: str = "") -> None:
         if row := self.table.row:

@@ -42,11 +42,6 @@ class OrderForm(Dialog[dict[str, str]]):
         key("shift+tab,up", "app.focus_previous", "previous"),
     ]
     FOOTNOTE = "tab move · enter preview · esc cancel"
-    DEFAULT_CSS = """
-    OrderForm Horizontal { height: 1; }
-    OrderForm Horizontal Static { width: 15; padding-left: 2; }
-    OrderForm Horizontal Field { width: 1fr; }
-    """
 
     def __init__(self, queue: str, typed: Mapping[str, str], complaint: str = "") -> None:
         super().__init__(f"Submit to {queue}" if queue else "Submit a file")

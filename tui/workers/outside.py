@@ -22,16 +22,11 @@ class SelfServing(ReportPane):
         return None
 
     def on_mount(self) -> None:
-        self.reload()
-        self.set_interval(self.session.options.interval, self._renew)
+        self.keep_reloading()
 
     def reload(self) -> None:
         if not any(worker.node is self for worker in self.workers):
             self._fetch()
-
-    def _renew(self) -> None:
-        if self.display and not self.session.engine.paused:
-            self.reload()
 
     @work
     async def _fetch(self) -> None:

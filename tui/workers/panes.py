@@ -38,8 +38,7 @@ class LedgerPane(TablePane):
 
     def on_mount(self) -> None:
         if not self.session.options.queueconfig and not self.session.options.recorded:
-            self.reload()
-            self.set_interval(self.session.options.interval, self._renew)
+            self.keep_reloading()
 
     def reload(self) -> None:
         if not any(worker.group == "check" for worker in self.workers):
@@ -58,10 +57,6 @@ class LedgerPane(TablePane):
 
     def action_preflight(self) -> None:
         self.open(places.preflight_of(self.queue))
-
-    def _renew(self) -> None:
-        if self.display and not self.session.engine.paused:
-            self.reload()
 
     def _write(self, flow: Any, *arguments: object) -> None:
         Writer(self.app, self.session).start(partial(flow, self.app, self.session, *arguments))
@@ -88,7 +83,7 @@ class QueuesPane(LedgerPane):
 
     @property
     def scope(self) -> Scope | None:
-        return self.table.row.target.scope if self.table.row and self.table.row.target else None
+        return self.inside
 
     def draw_empty(self) -> None:
         if self.filter or not self.answered:
@@ -101,7 +96,7 @@ class QueuesPane(LedgerPane):
 
     def action_end(self, killing: bool) -> None:
         if self.scope:
-            self._write(flows.end, self.scope, None, "", killing, self.table.clear_marks)
+            self._write(flows.end, self.scope, None, "", killing, self.unmark)
 
     async def action_watch(self) -> None:
         def watch(name: str | None) -> None:
@@ -136,10 +131,6 @@ class WorkersPane(LedgerPane):
         if row := self.table.row:
             self.app.push_screen(Notice(f"Worker {row.id}", row.detail))
 
-    def action_mark(self) -> None:
-        self.table.toggle_mark()
-        self.post_message(self.Changed())
-
     def action_end(self, killing: bool) -> None:
-        if rows := frozenset(self.table.marks or ([self.table.row.id] if self.table.row else [])):
-            self._write(flows.end, self.scope, rows, self.filter, killing, self.table.clear_marks)
+        if rows := self.chosen:
+            self._write(flows.end, self.scope, rows, self.filter, killing, self.unmark)

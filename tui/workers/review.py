@@ -36,10 +36,6 @@ class Review(Dialog[bool]):
     ]
     FIRST_FOCUS = "#cancel"
     FOOTNOTE = "←→ section · ↑↓ scroll · tab move · enter choose · esc back"
-    CSS = """
-    Review .box { width: 120; height: 100%; max-height: 36; }
-    Review .box > Report { height: 1fr; max-height: 100%; }
-    """
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(f"{draft.title}?")
