@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from poolwatch.cli.asking import ask_each, ask_one
-from poolwatch.cli.options import Callback, checked_by, json_option, pool_options
+from poolwatch.cli.options import Callback, checked_by, decorated, json_option, pool_options
 from poolwatch.cli.output import Drawing, show_listing
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.catalog import build
@@ -35,10 +35,7 @@ def listing_command(command: Callback) -> click.Command:
         ),
         json_option,
     ]
-    command = pool_options(command)
-    for option in reversed(options):
-        command = option(command)
-    return click.command()(command)
+    return click.command()(decorated(command, *options, pool_options))
 
 
 def show(
@@ -132,8 +129,6 @@ def jobs(options: Options, unfold: bool, **choices: Any) -> None:
 @click.argument("name", required=False)
 def routes(options: Options, name: str | None, **choices: Any) -> None:
     """List the Job Router's routes, or show one in full."""
-    if choices["constraints"]:
-        raise click.UsageError("Routes have no ads to apply a constraint to; use --filter.")
     if name is None:
         show("routes", options, **choices)
     else:

@@ -16,6 +16,20 @@ Callback = Callable[..., Any]
 json_option = click.option("--json", "-json", "as_json", is_flag=True, help="Print JSON.")
 
 
+class Seconds(click.FloatRange):
+    """From a second to a day. click's own range lets nan through, with which a loop would never sleep."""
+
+    name = "number"
+
+    def __init__(self) -> None:
+        super().__init__(SHORTEST_INTERVAL, LONGEST_INTERVAL)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(seconds := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a valid number.", param, ctx)
+        return seconds
+
+
 def checked_by(check: Callable[[str], object]) -> Callback:
     """A click callback that turns the core's complaint about a value into wrong usage."""
 
@@ -31,9 +45,8 @@ def checked_by(check: Callable[[str], object]) -> Callback:
 
 
 def job_argument(required: bool = True) -> Callable[[Callback], Callback]:
-    from poolwatch.core.pool.jobs import (
-        JobId,  # Loads the bindings, which the console's process can do without.
-    )
+    # This loads the bindings, which the console's process can do without.
+    from poolwatch.core.pool.jobs import JobId
 
     return click.argument("job", required=required, callback=checked_by(JobId.parse))
 
@@ -47,7 +60,7 @@ def pool_options(command: Callback) -> Callback:
         _check(given)
         return command(choose(**given), **arguments)
 
-    return _add(
+    return decorated(
         with_options,
         _shared(
             "--pool",
@@ -75,21 +88,16 @@ def pool_options(command: Callback) -> Callback:
 
 
 def console_options(command: Callback) -> Callback:
-    return _add(
+    return decorated(
         command,
         _shared("--queueconfig", type=click.Path(), metavar="FILE", help="Fill the Workers pane."),
         _shared("--manage", is_flag=True, help="Monitor and sweep those workers while the console is open."),
         _shared("--theme", type=click.Choice(get_args(Theme), case_sensitive=False), help="The colours."),
-        _shared(
-            "--interval",
-            type=click.FloatRange(SHORTEST_INTERVAL, LONGEST_INTERVAL),
-            metavar="SECONDS",
-            help="Time between refreshes.",
-        ),
+        _shared("--interval", type=Seconds(), metavar="SECONDS", help="Time between refreshes."),
     )
 
 
-def _add(command: Callback, *options: Callable[[Callback], Callback]) -> Callback:
+def decorated(command: Callback, *options: Callable[[Callback], Callback]) -> Callback:
     for option in reversed(options):
         command = option(command)
     return command
@@ -118,8 +126,6 @@ def _check(given: dict[str, Any]) -> None:
     chosen = [option for option, value in sources.items() if value]
     if len(chosen) > 1:
         raise click.UsageError(f"{' and '.join(chosen)} cannot be used together.")
-    if math.isnan(given.get("interval", 0)):
-        raise click.UsageError("--interval takes a number.")
     if "manage" in given and "queueconfig" not in given:
         raise click.UsageError("--manage needs --queueconfig FILE.")
 

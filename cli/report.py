@@ -101,10 +101,14 @@ def section_lines(sections: Iterable[Section]) -> Iterator[str]:
         if section.lines:
             yield ""
             yield paint(printable(section.title), bold=True)
-            labels = ["  " * line.depth + printable(line.label) for line in section.lines if line.label]
-            width = max((len(label) for label in labels if len(label) <= _WIDEST_LABEL), default=0)
-            for line in section.lines:
-                yield from _line(line, width)
+            yield from aligned(section.lines)
+
+
+def aligned(lines: Sequence[Line]) -> Iterator[str]:
+    labels = ["  " * line.depth + printable(line.label) for line in lines if line.label]
+    width = max((len(label) for label in labels if len(label) <= _WIDEST_LABEL), default=0)
+    for line in lines:
+        yield from _line(line, width)
 
 
 def wrapped(text: str, lead: str, tone: Tone = Tone.PLAIN, bold: bool = False) -> Iterator[str]:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from poolwatch.cli.options import json_option, pool_options
+from poolwatch.cli.options import Seconds, json_option, pool_options
 from poolwatch.cli.output import say, show_json, show_lines, show_listing
 from poolwatch.cli.submission_options import config_options, confirm, queue_option, show_outcome, yes_option
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.settings import LONGEST_INTERVAL, SHORTEST_INTERVAL, Options
+from poolwatch.core.settings import Options
 from poolwatch.core.submission.worker import Status, Worker
 from poolwatch.core.text import listed, plural, printable
 
@@ -86,7 +86,7 @@ def workers(
         )
     if ids and not as_json:
         sections = [Section(f"Worker {worker.id}", listings.worker_lines(worker)) for worker in found]
-        show_lines(list(section_lines(sections))[1:])
+        show_lines(section_lines(sections))
         for note in listing.notes:
             say(note.text)
     else:
@@ -100,7 +100,7 @@ def workers(
 @click.option("--until-done", is_flag=True, help="Keep running until no worker is live.")
 @click.option(
     "--interval",
-    type=click.FloatRange(SHORTEST_INTERVAL, LONGEST_INTERVAL),
+    type=Seconds(),
     metavar="SECONDS",
     help="Time between checks. Default: the cfg's checkInterval, else 300.",
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from poolwatch.cli.options import json_option, pool_options
+from poolwatch.cli.options import Seconds, json_option, pool_options
 from poolwatch.cli.output import show_json, show_lines
 from poolwatch.cli.submission_options import config_options, confirm, queue_option, yes_option
 from poolwatch.core.report import Section
@@ -20,11 +20,7 @@ if TYPE_CHECKING:
 @queue_option
 @click.option("--test-job", is_flag=True, help="Also run a job that does nothing on each schedd.")
 @click.option(
-    "--wait",
-    type=click.FloatRange(1, 86400),
-    default=120,
-    metavar="SECONDS",
-    help="For the test job. Default: 120.",
+    "--wait", type=Seconds(), default=120, metavar="SECONDS", help="For the test job. Default: 120."
 )
 @yes_option
 @json_option
@@ -74,7 +70,9 @@ def ping(
     with Ledger(create=test_job) as ledger:
         for section in sections(ledger):
             if not as_json:
-                show_lines(list(section_lines([section]))[0 if done else 1 :])
+                if done:
+                    show_lines([""])
+                show_lines(section_lines([section]))
             done.append(section)
     if as_json:
         show_json([preflight.record(section) for section in done])

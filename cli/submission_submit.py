@@ -67,9 +67,8 @@ def submit(
 
     FILE is a plain submit file, or a template whose {placeholders} --set fills.
     """
-    from poolwatch.cli.report import section_lines
+    from poolwatch.cli.report import aligned
     from poolwatch.core.actions.gate import Gate
-    from poolwatch.core.report import Section
     from poolwatch.core.submission import submitter
     from poolwatch.core.submission.hosts import default_host
     from poolwatch.core.submission.ledger import Ledger
@@ -94,7 +93,7 @@ def submit(
             _show_plan(plan, as_json)
             return
         plan.require_sound()
-        for line in list(section_lines([Section("", tuple(summary_lines(plan)))]))[2:]:
+        for line in aligned(summary_lines(plan)):
             click.echo(line, err=True)
         confirm(plan.title, yes)
         quiet = plan.count <= submitter.WORKERS_PER_CALL or not sys.stderr.isatty()

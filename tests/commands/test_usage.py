@@ -70,6 +70,7 @@ def test_every_command_has_help_and_is_listed(run):
         ("--demo jobs --from x", 2, "cannot be used together"),
         ("--manage", 2, "--queueconfig"),
         ("--interval nan", 2, "--interval"),
+        ("monitor --follow --interval nan", 2, "--interval"),
         ("--demo what-if", 2, "something to change"),
         ("--demo what-if --factor ann=nan", 2, "not a number"),
         ("--demo what-if --factor nobody-at-all=1", 1, "no submitter nobody-at-all"),
@@ -117,6 +118,12 @@ def test_a_routed_jobs_links_are_printed_once(run, form):
 
 def test_a_job_that_is_not_waiting_is_headed_by_its_status(run):
     assert "\nRUNNING " in run("--from", capture_of("route-healthy"), "why", job_of("route-healthy")).out
+
+
+def test_a_constraint_chooses_among_routes(run):
+    assert [
+        row["name"] for row in run("--demo", "routes", "-constraint", "WaitingJobs > 0", "-json").json
+    ] == ["atlas"]
 
 
 def test_a_constraint_on_what_a_capture_lacks_is_not_taken_for_an_answer(run):

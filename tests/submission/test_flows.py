@@ -356,6 +356,11 @@ def test_ping_follows_a_test_job_and_leaves_nothing(lab_pool, site):
     assert (queue["passed"], site.ledger.workers()) == (True, [])
 
 
+def test_ping_parts_its_sections_with_a_blank_line(lab_pool, site):
+    site.queue()
+    assert [part.split()[0] for part in site.run("ping").stdout.split("\n\n")] == ["The", "Queue"]
+
+
 def test_ping_says_which_step_failed_and_what_to_try(lab_pool, connect, site):
     def failures(*arguments):
         sections = json.loads(site.run("ping", *arguments, "--json", expect=1).stdout)

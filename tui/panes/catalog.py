@@ -18,7 +18,7 @@ PANES = {
     "submitters": "panes.listings:ActingPane",
     "groups": "panes.listings:GroupsPane",
     "schedds": "panes.listings:ScheddsPane",
-    "routes": "panes.table:TablePane",
+    "routes": "panes.listings:PoolPane",
     "audit": "panes.listings:AuditPane",
     "why": "panes.answer:AnswerPane",
     "doctor": "panes.doctor:DoctorPane",
