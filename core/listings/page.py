@@ -32,9 +32,9 @@ class Cut(Enum):
 
     END = auto()
     DOMAIN = auto()
-    """Its end, from a dot: `node1…`."""
+    """Its end, from the first dot: `node1…`."""
     GROUP = auto()
-    """Its start, up to a dot: `…ann`."""
+    """Its start, up to the last dot: `…ann`."""
 
     def to(self, text: str, width: int, measure: Callable[[str], int]) -> str:
         """At most `width` cells, as `measure` counts them."""
@@ -45,8 +45,7 @@ class Cut(Enum):
         kept = text[: 2 * width]
         while kept and measure(kept) >= width:
             kept = kept[:-1]
-        whole_parts = text[: len(kept) + 1].rpartition(".")[0] if self is Cut.DOMAIN else ""
-        return f"{whole_parts or kept}…"
+        return f"{kept.partition('.')[0] if self is Cut.DOMAIN else kept}…"
 
 
 class Scope(Struct, frozen=True, omit_defaults=True):

@@ -201,7 +201,7 @@ def _columns(several: bool) -> list[Column[RouteRow]]:
         Column("partition", "Partition", of_route(lambda route: route.partition or None), width=9, drop=2),
         *against("jobs", "Jobs", lambda load: load.jobs, lambda route: max(0, route.max_jobs)),
         *against("idle", "Idle", lambda load: load.idle, lambda route: route.max_idle),
-        amount("held", "Held", of_load(lambda load: load.statuses[Status.HELD]), tone=Tone.BAD, drop=4),
+        amount("held", "Held", of_load(lambda load: load.statuses[Status.HELD]), tone=Tone.BAD, drop=2),
         amount("waiting", "Waiting", of_load(lambda load: load.waiting_jobs), tone=Tone.IDLE),
         amount(
             "failures",

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from poolwatch.core.listings.columns import age_column
 from poolwatch.core.listings.listing import Column, Listing, amount
-from poolwatch.core.listings.page import Note, Tone
+from poolwatch.core.listings.page import Cut, Note, Tone
 from poolwatch.core.report import Line
 from poolwatch.core.submission.ledger import Ledger, Outage
 from poolwatch.core.submission.queueconfig import Config, Queue
@@ -110,7 +110,7 @@ def _queue_lines(row: QueueRow) -> tuple[Line, ...]:
     counts = ", ".join(f"{number(row.counts[status])} {status}" for status in Status if row.counts[status])
     facts = {
         "Workers": counts or "none",
-        "Closed": row.queue.problem.partition(f"queue {row.queue.name}")[2][2:],
+        "Closed": row.queue.problem.partition(f"queue {row.queue.name}")[2].lstrip(":, "),
     }
     return tuple(Line(text, label) for label, text in facts.items() if text)
 
@@ -187,9 +187,16 @@ def _worker_columns(stale: Mapping[Host, Outage], workers: Sequence[Worker]) -> 
             drop=2,
         ),
         Column("status", "Status", lambda w: w.status.value, tone=lambda w: TONES[w.status]),
-        Column("schedd", "Schedd", lambda w: w.schedd or None, width=9, drop=1),
+        Column("schedd", "Schedd", lambda w: w.schedd or None, width=9, drop=1, cut=Cut.DOMAIN),
         Column("batch_id", "Job", lambda w: w.batch_id or None),
-        Column("ce", shown("CE", (w.ce for w in workers), 1), lambda w: w.ce or None, width=10, drop=3),
+        Column(
+            "ce",
+            shown("CE", (w.ce for w in workers), 1),
+            lambda w: w.ce or None,
+            width=10,
+            drop=3,
+            cut=Cut.DOMAIN,
+        ),
         age_column("age", "Age", lambda w: w.created, time.time(), drop=4),
         Column("reason", "Reason", lambda w: w.reason or None, width=20),
         *log("log"),

@@ -196,8 +196,8 @@ def _totals(schedd: Any) -> str:
     def total(name: str) -> int:
         return int(summary.get(f"Allusers{name}", summary.get(name, 0)))
 
-    counts = ", ".join(f"{number(total(name))} {name.lower()}" for name in _TOTALS)
-    return f"{plural(total('Jobs'), 'job')}: {counts}"
+    counts = ", ".join(f"{number(total(name))} {name.lower()}" for name in _TOTALS if total(name))
+    return ": ".join(filter(None, [plural(total("Jobs"), "job"), counts]))
 
 
 def _version(banner: object) -> str:

@@ -100,6 +100,7 @@ def test_a_table_fits_its_room_whatever_the_names(names, room):
     [
         (Cut.END, "node1.example.org", "node1.exa…"),
         (Cut.DOMAIN, "node1.example.org", "node1…"),
+        (Cut.DOMAIN, "n1.lab.example.org", "n1…"),
         (Cut.DOMAIN, "node12345.example.org", "node12345…"),
         (Cut.DOMAIN, "a-very-long-host.org", "a-very-lo…"),
         (Cut.GROUP, "physics.cms.ann +2", "…ann +2"),

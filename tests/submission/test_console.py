@@ -28,7 +28,7 @@ VARYING = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "2027-01-03 02:00:00",
     r"\b2\d\.\d+\.\d+\b": "25.14.1",
     r"\S+@lab\.test": "ann@lab.test",
-    r"\d+ jobs?: .*": "0 jobs: 0 idle, 0 running, 0 held, 0 completed, 0 removed, 0 suspended",
+    r"^\d+ jobs?(: .*)?$": "3 jobs: 2 idle, 1 running",
     r"(?<=#)\d+\.|(?<= to )\d+\.(?=\d$)": "1.",
     r"^\d+\.0 (?=ran|is)": "1.0 ",
     r"^(starting|blocked): .*": r"\1: the diagnosis, whose words are pictured elsewhere",
