@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import ssl
 import subprocess
 
@@ -39,6 +40,7 @@ def token_line(site, text):
     return line
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make certificates")
 def test_a_proxy_ends_with_the_first_of_its_chain(site):
     (lasting, late), (brief, soon) = certificate(20_000), certificate(1)
     assert expiry(site.write("proxy", lasting)) == late

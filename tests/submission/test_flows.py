@@ -358,7 +358,8 @@ def test_ping_follows_a_test_job_and_leaves_nothing(lab_pool, site):
 
 def test_ping_parts_its_sections_with_a_blank_line(lab_pool, site):
     site.queue()
-    assert [part.split()[0] for part in site.run("ping").stdout.split("\n\n")] == ["The", "Queue"]
+    printed = site.run("ping", "--queueconfig", site.queueconfig).stdout
+    assert [part.split()[0] for part in printed.split("\n\n")] == ["The", "Queue"]
 
 
 def test_ping_says_which_step_failed_and_what_to_try(lab_pool, connect, site):
