@@ -9,12 +9,11 @@ from poolwatch.cli.output import show_json, show_lines, terminal_width
 from poolwatch.cli.paint import bar_text, paint
 from poolwatch.core.diagnosis.results import Answer, Fault, Fix, Outlook, Overview
 from poolwatch.core.export.wording import MARKS, answer_word, arithmetic, fix_place, fix_proof, job_facts
-from poolwatch.core.listings.columns import short_name
 from poolwatch.core.listings.listing import Listing
 from poolwatch.core.listings.page import Tone
 from poolwatch.core.listings.tones import OUTLOOK_TONES
 from poolwatch.core.report import Bar, Line, Mark, Section
-from poolwatch.core.text import duration, listed, number, plural, printable, size
+from poolwatch.core.text import duration, listed, number, plural, printable, short_name, size
 
 _MARK_TONES = {Mark.PASS: Tone.GOOD, Mark.FAIL: Tone.BAD, Mark.UNCHECKED: Tone.WARNING, Mark.NONE: Tone.PLAIN}
 _WIDEST_LABEL = 28

@@ -71,3 +71,8 @@ def listed(items: Iterable[str], most: int = 3) -> str:
 def shortened(text: str, width: int = 90) -> str:
     """The text, cut to fit inside a sentence."""
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def short_name(name: str) -> str:
+    """A submitter or a slot without its domain."""
+    return name.rpartition("@")[0] or name

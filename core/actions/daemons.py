@@ -5,7 +5,7 @@ from typing import Any
 import classad2
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.bindings import configured_collector, htcondor
 
 _LOCATION = ["Name", "MyAddress", "CondorVersion"]
 
@@ -16,7 +16,7 @@ def locate_schedd(pool: str, name: str) -> Any:
         if local := _local_schedd():
             return local
         raise PoolwatchError("no schedd runs on this machine: name one, and its pool")
-    if name and pool in ("", configured_pool()) and (local := _local_schedd()) and local["Name"] == name:
+    if name and pool in ("", configured_collector()) and (local := _local_schedd()) and local["Name"] == name:
         return local
     constraint = f"Name == {classad2.quote(name)}" if name else "true"
     ads = _locate(pool, htcondor.AdType.Schedd, constraint, f"schedd {name}".strip())
@@ -26,13 +26,9 @@ def locate_schedd(pool: str, name: str) -> Any:
 
 
 def schedd_names(pool: str) -> list[str]:
-    if not pool and not configured_pool():
+    if not pool and not configured_collector():
         raise PoolwatchError("no HTCondor pool is configured here: name one with --pool HOST")
     return sorted(str(ad["Name"]) for ad in _locate(pool, htcondor.AdType.Schedd, "true", "schedds"))
-
-
-def configured_pool() -> str:
-    return str(htcondor.param.get("COLLECTOR_HOST", "")).strip()
 
 
 def _local_schedd() -> Any:

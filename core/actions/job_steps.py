@@ -12,23 +12,22 @@ from poolwatch.core.actions.actions import JobVerb
 from poolwatch.core.actions.daemons import identity, locate_schedd
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.bindings import htcondor
-from poolwatch.core.pool.jobs import Status
+from poolwatch.core.pool.jobs import ACTIVE, Status
 from poolwatch.core.text import shortened
 
 GONE = "no longer in the queue"
 
 _WORDS = {status: status.name.lower() for status in Status if status}
-_ON_A_SLOT = {Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED}
-_STAYING = {Status.IDLE, Status.HELD, Status.COMPLETED, *_ON_A_SLOT}
+_STAYING = {Status.IDLE, Status.HELD, Status.COMPLETED, *ACTIVE}
 _ACTS_ON: dict[JobVerb, set[Status]] = {
-    "hold": {Status.IDLE, *_ON_A_SLOT},
+    "hold": {Status.IDLE, *ACTIVE},
     "release": {Status.HELD},
     "remove": _STAYING,
-    "vacate": _ON_A_SLOT,
+    "vacate": set(ACTIVE),
 }
 _LEAVES: dict[JobVerb, set[Status | None]] = {
     "hold": {Status.HELD},
-    "release": {Status.IDLE, Status.COMPLETED, *_ON_A_SLOT},
+    "release": {Status.IDLE, Status.COMPLETED, *ACTIVE},
     "remove": {Status.REMOVED, None},
     "vacate": {Status.IDLE},
 }

@@ -18,7 +18,6 @@ _MEANINGS = {
     "PREEMPTION_REQUIREMENTS": ("only that some matching slot is claimed by someone else"),
     "submitter limit": "that a matching slot cost more than was left of its share or of its group's limit",
     "concurrency limit": "that this limit was full, whether or not a slot would have matched",
-    "no match found": "only that no slot was offered",
 }
 
 
@@ -108,7 +107,7 @@ def rejection(case: Case) -> Rejection | None:
 
 
 def hint(case: Case) -> Iterator[str]:
-    if found := rejection(case):
+    if (found := rejection(case)) and found.reason != "no match found":  # That is said of any cause.
         meaning = next((text for start, text in _MEANINGS.items() if found.reason.startswith(start)), "")
         said = f'LastRejMatchReason, {duration(case.snapshot.now - found.time)} old, is "{found.reason}"'
         yield f"{said}, which says {meaning}" if meaning else said

@@ -29,8 +29,7 @@ from poolwatch.core.diagnosis.gates import (
     state,
 )
 from poolwatch.core.diagnosis.results import Outlook
-from poolwatch.core.negotiation.access import ACTIVE
-from poolwatch.core.pool.jobs import Status, Universe
+from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.text import duration
 
 _STATE = (dag.GATE, factory.GATE, state.GATE)

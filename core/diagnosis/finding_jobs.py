@@ -54,7 +54,7 @@ def find(snapshot: Snapshot, text: str) -> Found:
     first, *others = found = find_all(snapshot, text)
     if others:
         keys = listed((each.key for each in found), 6)
-        raise PoolwatchError(f"several schedds have a job {text.strip()}: write one of {keys}")
+        raise PoolwatchError(f"several schedds have a job {text.strip()}; they are {keys}")
     return first
 
 

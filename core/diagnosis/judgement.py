@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from poolwatch.core.diagnosis import routes
+from poolwatch.core.diagnosis import periodic, routes
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Obstacle
 from poolwatch.core.diagnosis.cycles import hint
 from poolwatch.core.diagnosis.examination import obstacles, unchecked
+from poolwatch.core.diagnosis.examined import Examined
 from poolwatch.core.diagnosis.finding_jobs import Found
-from poolwatch.core.diagnosis.gate import Examined
 from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
 from poolwatch.core.diagnosis.verification import first_verified
 from poolwatch.core.negotiation.forecast import Forecast
@@ -116,6 +116,7 @@ class Judgement:
                 f"{speaker.ad.text('Machine')}, which comes nearest to starting it"
             )
         if self.case.job.status is Status.IDLE:
+            yield from periodic.deadline(self.case)
             yield from hint(self.case)
 
     def answer(self) -> Answer:
@@ -125,7 +126,7 @@ class Judgement:
             schedd=job.schedd,
             submitter=job.submitter,
             status=job.status.name.lower() if "procid" in job.ad else "not made yet",
-            waited=max(0, round(now - job.ad.number("EnteredCurrentStatus", now))),
+            waited=max(0, int(now - job.ad.number("EnteredCurrentStatus", now))),
             count=job.count,
             outlook=self.verdict.outlook,
             summary=self.verdict.summary,

@@ -1,4 +1,4 @@
-"""Why no slot suits a job: the clauses of its Requirements, and what sort of fault each is."""
+"""Why no slot suits a job: the clauses of its Requirements, and what sort of flaw each is."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ _FEATURE = re.compile(
 )
 
 
-class Fault(Enum):
+class Flaw(Enum):
     SIZE = auto()
     GPU = auto()
     FILESYSTEM = auto()
@@ -62,22 +62,22 @@ class Term:
         return list(found.values())
 
     @cached_property
-    def fault(self) -> Fault:
+    def flaw(self) -> Flaw:
         read = self.clause.attributes
         if "requiregpus" in read or "availablegpus" in read:
-            return Fault.GPU
+            return Flaw.GPU
         if self.resource:
-            return Fault.SIZE
+            return Flaw.SIZE
         if "filesystemdomain" in read and "filesystemdomain" in self.clause.job.ad:
-            return Fault.FILESYSTEM
+            return Flaw.FILESYSTEM
         if any(map(mistyped, self.leaves)):
-            return Fault.TYPE
+            return Flaw.TYPE
         if self.undefined:
-            return Fault.UNDEFINED
+            return Flaw.UNDEFINED
         of_slots = [
             name for name in self.clause.slot_attributes if not self.clause.table.column(name).missing
         ]
-        return Fault.PLATFORM if of_slots and all(map(_PLATFORM.fullmatch, of_slots)) else Fault.OTHER
+        return Flaw.PLATFORM if of_slots and all(map(_PLATFORM.fullmatch, of_slots)) else Flaw.OTHER
 
 
 def _reads_nested_ads(leaf: Clause) -> bool:
@@ -110,7 +110,7 @@ class Terms:
         for resource in needs:
             text = f"TARGET.{resource} >= Request{resource}"
             implied = Term(Clause.of(table, text, Side.JOB, job, table.everything), "", resource)
-            stated = (term for term in self.all if term.resource == resource and term.fault is Fault.SIZE)
+            stated = (term for term in self.all if term.resource == resource and term.flaw is Flaw.SIZE)
             if f"request{resource.lower()}" in job.ad and all(t.passing & ~implied.passing for t in stated):
                 self.all.append(implied)
 
@@ -144,7 +144,7 @@ class Terms:
 
     @property
     def sizes(self) -> list[Term]:
-        return [term for term in self.all if term.fault is Fault.SIZE]
+        return [term for term in self.all if term.flaw is Flaw.SIZE]
 
     def rewritten(self, replacements: dict[str, str]) -> str:
         """Requirements with some top-level clauses replaced, or dropped for an empty text."""

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from poolwatch.core.diagnosis.phrases import person
 from poolwatch.core.diagnosis.results import CauseTotal, Outlook, Overview, Verdict
 from poolwatch.core.diagnosis.unused import unused_cores
 from poolwatch.core.diagnosis.why import verdicts
-from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.negotiation.loading import negotiators, offers, only_routes
 from poolwatch.core.negotiation.offers import amounts
 from poolwatch.core.pool.census import JobSets
 from poolwatch.core.pool.daemons import schedds
-from poolwatch.core.pool.jobs import JobSet, Status, queues
+from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status, queues
 from poolwatch.core.pool.slots import slot_queries, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.routing.presence import is_mirror
+from poolwatch.core.text import short_name
 
 
 @derived
@@ -73,7 +72,7 @@ def _cause_totals(snapshot: Snapshot) -> Iterator[CauseTotal]:
         example, verdict = max(members, key=lambda member: member[0].count)
         owners: Counter[str] = Counter()
         for job, _ in members:
-            owners[person(job.submitter)] += job.count
+            owners[short_name(job.submitter)] += job.count
         earliest = min(job.ad.number("EnteredCurrentStatus", snapshot.now) for job, _ in members)
         yield CauseTotal(
             cause=cause,

@@ -1,13 +1,16 @@
-"""What the periodic policies will do to a held job by themselves, and when."""
+"""What the periodic policies will do to a waiting job by themselves, and when."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.clock import comes_true
+from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.expression import evaluate, is_true, literal, names_in
+from poolwatch.core.text import duration
 
-Action = Literal["release", "remove"]
+Action = Literal["hold", "release", "remove"]
 
 _BY_A_USER = 1
 
@@ -21,12 +24,22 @@ class Periodic(NamedTuple):
     after: float | None
     """Seconds from now. None if it does not come true within a week."""
 
+    @property
+    def when(self) -> str:
+        return f"in {duration(self.after)}" if self.after else "at the schedd's next check"
+
 
 def policies(case: Case) -> list[Periodic]:
     """The job's own and the schedd's, in the order in which the schedd tests them."""
     most = case.point.knobs.number("SYSTEM_MAX_RELEASES", -1)
     stays = case.ad.integer("HoldReasonCode") == _BY_A_USER or 0 <= most <= case.ad.integer("NumHolds")
     return [*([] if stays else _to(case, "release")), *_to(case, "remove")]
+
+
+def deadline(case: Case) -> Iterator[str]:
+    """For an idle job."""
+    if due := first_to_act([*_to(case, "hold"), *_to(case, "remove")]):
+        yield f"Unless it starts first, {due.name} will {due.action} it {due.when}: {quoted(due.text, 200)}"
 
 
 def first_to_act(found: list[Periodic]) -> Periodic | None:

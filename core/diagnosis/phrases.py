@@ -10,13 +10,9 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import Offers, slots_where
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.report import Link
-from poolwatch.core.text import listed, number, plural, shortened, size
+from poolwatch.core.text import listed, number, plural, short_name, shortened, size
 
 _WIDTH = 80
-
-
-def person(submitter: str) -> str:
-    return submitter.rpartition("@")[0] or submitter
 
 
 def amount(resource: str, value: float) -> str:
@@ -64,7 +60,7 @@ def machine_link(offers: Offers, rows: int) -> Link | None:
 def holders(offers: Offers, claims: int) -> str:
     """bob (12 slots) and ann (1 slot)."""
     counts = Counter({name: (rows & claims).bit_count() for name, rows in offers.by_holder.items()})
-    return listed(f"{person(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
+    return listed(f"{short_name(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
 
 
 def idle_claims(offers: Offers, claims: int) -> Iterator[str]:
@@ -97,7 +93,10 @@ def policy_of(leaf: Clause) -> str:
 
 def traced(leaf: Clause) -> str:
     """With the values on each side."""
-    return f"{path_to(leaf)}: {facts}" if (facts := leaf.facts()) else path_to(leaf)
+    path, facts = path_to(leaf), leaf.facts()
+    if leaf.node.kind is Kind.NAME and facts:
+        return path + facts.removeprefix(leaf.text)
+    return f"{path}: {facts}" if facts else path
 
 
 def blamed(clause: Clause) -> Clause:

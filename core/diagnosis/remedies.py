@@ -1,7 +1,7 @@
 """Fixes before they are verified: a change to replay, and the command or settings that make it for real."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec.structs import replace
@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.results import Fix, Who
 from poolwatch.core.matching import bits
+from poolwatch.core.negotiation.offers import slots_where
 from poolwatch.core.negotiation.policy import Policy
 from poolwatch.core.pool.changes import Change, EditJob, EditSlots, SetAccount, SetKnob
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.pool.knobs import Knobs
+from poolwatch.core.text import listed
 
 
 def pool_command(case: Case, tool: str, *arguments: str) -> str:
@@ -32,9 +34,17 @@ def target(case: Case) -> str:
 
 
 def edit_job(case: Case, text: str, edits: Mapping[str, str], who: Who = "user") -> Fix:
+    if _guarded(case, "IMMUTABLE", edits):
+        return Fix(f"{text}, in a new submission: IMMUTABLE_JOB_ATTRS forbids the edit", who)
+    who = "admin" if _guarded(case, "PROTECTED", edits) else who
     pairs = [word for name, expression in edits.items() for word in (name, _bracketed(pretty(expression)))]
     changes = tuple(EditJob(case.key, name, expression) for name, expression in edits.items())
     return Fix(text, who, schedd_command(case, "condor_qedit", target(case), *pairs), changes=changes)
+
+
+def _guarded(case: Case, kind: str, names: Iterable[str]) -> bool:
+    guarded = set(map(str.lower, case.point.knobs.words(f"{kind}_JOB_ATTRS")))
+    return not guarded.isdisjoint(map(str.lower, names))
 
 
 def unreplayable(fix: Fix) -> Fix:
@@ -77,6 +87,18 @@ def edit_slots(case: Case, rows: int, edits: Mapping[str, str]) -> tuple[Change,
 def set_startds(case: Case, text: str, rows: int, lines: str, edits: Mapping[str, str]) -> Fix:
     """`lines` are the settings that bring about `edits` in the ads of these slots."""
     return Fix(text, "machine owner", lines, daemon="startd", changes=edit_slots(case, rows, edits))
+
+
+def widen_start(case: Case, text: str, row: int, among: int, exempt: str) -> Fix:
+    """For those slots whose START is that of `row`. A slot type's own START hides the machine's."""
+    offers, starts = case.offers, case.offers.now.column("start")
+    policy, kind = starts[row] or "true", offers.slots[row].own.integer("SlotTypeID")
+    alike, widened = among & starts.equal_to(policy), f"({exempt}) || ({policy})"
+    line = f"START = ({setting(exempt)}) || ($(START))"
+    if kind > 0 and offers.rows_of(offers.slots[row].machine) & ~starts.equal_to(policy):
+        line = f"SLOT_TYPE_{kind}_START = {setting(widened)}"
+        alike &= slots_where(offers.now, f"MY.SlotTypeID == {kind}")
+    return set_startds(case, f"{text} on {listed(offers.machines(alike))}", alike, line, {"Start": widened})
 
 
 def set_account(case: Case, text: str, field: Literal["factor", "ceiling"], value: int) -> Fix:

@@ -4,15 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 
-from poolwatch.core.diagnosis.phrases import (
-    amounts_of,
-    machine_link,
-    machines,
-    most_common,
-    person,
-    quoted,
-    traced,
-)
+from poolwatch.core.diagnosis.phrases import amounts_of, machine_link, machines, most_common, quoted, traced
 from poolwatch.core.diagnosis.refusals import Refusals
 from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.diagnosis.why import prepare, verdicts_and_room
@@ -26,7 +18,7 @@ from poolwatch.core.negotiation.requests import Request
 from poolwatch.core.pool.jobs import Status
 from poolwatch.core.pool.snapshot import Snapshot, derived
 from poolwatch.core.report import Line, Link, Mark, Section
-from poolwatch.core.text import number, plural
+from poolwatch.core.text import number, plural, short_name
 
 _MOST_LINES = 12
 _MOST_KEYS = 200
@@ -45,6 +37,7 @@ def _reasons(snapshot: Snapshot) -> Iterator[tuple[int, str, Mark]]:
     offers, now = model.offers, model.offers.now
     yield offers.offline, "are asleep or switched off", Mark.NONE
     yield offers.draining, "are being drained", Mark.NONE
+    yield offers.closing, "are on machines that are shutting down", Mark.NONE
     refusals = Refusals(offers, NO_JOB, now.everything)
     for leaf in refusals.closing_leaves():
         yield leaf.among, f"are on machines that refuse every job: {traced(leaf)}", Mark.FAIL
@@ -155,7 +148,7 @@ def _takers(snapshot: Snapshot, model: Model, rows: int) -> Iterator[Line]:
         link = Link("jobs", tuple(each.job.key for each in requests[:_MOST_KEYS]))
         yield Line(
             f"{jobs} {'now' if fits_now else 'once it has room'}: {cause}",
-            person(name),
+            short_name(name),
             Mark.of(fits_now),
             link=link,
         )

@@ -10,7 +10,6 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.examination import obstacles
 from poolwatch.core.diagnosis.finding_jobs import find
 from poolwatch.core.diagnosis.judgement import Judgement
-from poolwatch.core.diagnosis.phrases import person
 from poolwatch.core.diagnosis.results import Comparison, Lever, Outlook
 from poolwatch.core.diagnosis.why import prepare
 from poolwatch.core.errors import PoolwatchError
@@ -24,7 +23,7 @@ from poolwatch.core.pool.changes import Change, EditJob, EditSlots, SetAccount, 
 from poolwatch.core.pool.expression import canonical, evaluate, names_in, pretty
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Line, Link, Mark, Section
-from poolwatch.core.text import number, plural
+from poolwatch.core.text import number, plural, short_name
 
 _MOST_LINES = 30
 _TAKE_EXPRESSIONS = (*EXPRESSION_KNOBS, "_CONSTRAINT", "_EXPR", "_UNIVERSE", "_MATCHMAKING", "SLOT_WEIGHT")
@@ -54,9 +53,11 @@ def _job_levers(case: Case) -> Iterator[Lever]:
         yield Lever(name, EditJob(case.job.key, name, pretty(case.ad.expression(name) or "0")))
     submitter = case.job.submitter
     account = case.model.accounts[submitter]
-    yield Lever(f"Priority factor of {person(submitter)}", SetAccount(submitter, "factor", account.factor))
+    yield Lever(
+        f"Priority factor of {short_name(submitter)}", SetAccount(submitter, "factor", account.factor)
+    )
     ceiling = account.ceiling if account.ceiling < math.inf else -1
-    yield Lever(f"Ceiling of {person(submitter)}", SetAccount(submitter, "ceiling", ceiling))
+    yield Lever(f"Ceiling of {short_name(submitter)}", SetAccount(submitter, "ceiling", ceiling))
     for name, _ in draws_of(case.ad.value("ConcurrencyLimits")):
         yield _knob(f"{name.upper()}_LIMIT", f"{limits.cap(name, case.policy.knobs):.10g}")
     if (most := case.point.cap.most) < math.inf:
@@ -170,7 +171,7 @@ def _compared(title: str, before: Counter[str], after: Counter[str], *, good: bo
     for name in names[:_MOST_LINES]:
         change = after[name] - before[name]
         text = f"{number(before[name])} → {number(after[name])} ({change:+,})"
-        yield Line(text, person(name), Mark.of((change > 0) == good), link=Link("submitters", (name,)))
+        yield Line(text, short_name(name), Mark.of((change > 0) == good), link=Link("submitters", (name,)))
     if len(names) > _MOST_LINES:
         yield Line(
             f"and {number(len(names) - _MOST_LINES)} more",

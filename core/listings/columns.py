@@ -9,14 +9,9 @@ from poolwatch.core.listings.listing import Column, amount
 from poolwatch.core.listings.page import Cut, Tone
 from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.report import Line
-from poolwatch.core.text import duration
+from poolwatch.core.text import duration, short_name
 
 R = TypeVar("R")
-
-
-def short_name(name: str) -> str:
-    """A submitter without its domain."""
-    return name.rpartition("@")[0] or name
 
 
 @lru_cache(maxsize=1 << 15)

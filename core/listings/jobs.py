@@ -12,7 +12,7 @@ from poolwatch.core.listings.selection import select_jobs, status_word, verdicts
 from poolwatch.core.listings.tones import OUTLOOK_TONES, status_tone
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import find_schedd
-from poolwatch.core.pool.jobs import JobSet, Status, whole_job_ad
+from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status, whole_job_ad
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Link
 from poolwatch.core.text import duration, size
@@ -150,7 +150,7 @@ def _shared(like: JobSet, verdict: Verdict | None) -> Shared:
         cores=like.ad.number("RequestCpus") or None,
         memory=like.ad.number("RequestMemory") or None,
         gpus=like.ad.number("RequestGPUs"),
-        running=like.status in (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED),
+        running=like.status in ACTIVE,
         held=like.status is Status.HELD,
         cause=verdict.cause if verdict else None,
         outlook=verdict.outlook if verdict else None,

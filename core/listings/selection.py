@@ -15,7 +15,7 @@ from poolwatch.core.listings.tally import counted_queues
 from poolwatch.core.pool.census import JobRows, JobSets
 from poolwatch.core.pool.daemons import Daemon, daemons, find_schedd, schedds
 from poolwatch.core.pool.expression import canonical
-from poolwatch.core.pool.jobs import Job, JobId, JobSet, Queue, Status, jobs, queues
+from poolwatch.core.pool.jobs import ACTIVE, Job, JobId, JobSet, Queue, Status, jobs, queues
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import machines
 from poolwatch.core.pool.snapshot import Missing, Snapshot
@@ -43,7 +43,7 @@ def status_word(status: Status) -> str:
 
 def counted_as(status: Status) -> str:
     """A job that is suspended or sending its output still holds its slot, so totals call it running."""
-    return "running" if status in (Status.TRANSFERRING, Status.SUSPENDED) else status_word(status)
+    return "running" if status in ACTIVE else status_word(status)
 
 
 def schedds_in(snapshot: Snapshot, scope: Scope) -> list[Daemon]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.listings.columns import age_column, natural, short_name
+from poolwatch.core.listings.columns import age_column, natural
 from poolwatch.core.listings.constraint import meets, needed, not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
@@ -16,7 +16,7 @@ from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import Slot, whole_slot_ad
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Link
-from poolwatch.core.text import listed, size
+from poolwatch.core.text import listed, short_name, size
 
 _STATE_TONES = {"unclaimed": Tone.GOOD, "claimed": Tone.RUNNING}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from poolwatch.core.listings.columns import count_columns, first_of, short_name
+from poolwatch.core.listings.columns import count_columns, first_of
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Cut, Scope, Target
 from poolwatch.core.listings.raw import account_ad, accounts_meeting
@@ -16,7 +16,7 @@ from poolwatch.core.negotiation.standings import SubmitterStanding
 from poolwatch.core.pool.slots import slot_queries
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.report import Link
-from poolwatch.core.text import number
+from poolwatch.core.text import number, short_name
 
 
 class SubmitterRow(Struct, frozen=True):

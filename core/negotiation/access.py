@@ -9,11 +9,10 @@ from functools import cached_property
 from poolwatch.core.memory import Memory
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import NAME, STRING, evaluate, is_true, quote, reachable
-from poolwatch.core.pool.jobs import JobSet, Queue, Status, Universe
+from poolwatch.core.pool.jobs import ACTIVE, JobSet, Queue, Status, Universe
 from poolwatch.core.pool.knobs import Knobs
 from poolwatch.core.pool.query import Reading
 
-ACTIVE = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
 UNMATCHED_UNIVERSES = (Universe.SCHEDULER, Universe.GRID, Universe.LOCAL)
 _ALWAYS_SENT = frozenset({"owner", "clusterid", "procid", "globaljobid", "wantpslotpreemption"})
 _SCOPED = re.compile(rf"{STRING}|\b(slot|job|owner|schedd)\.({NAME})", re.IGNORECASE)

@@ -7,4 +7,8 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import htcondor2 as htcondor
 
-__all__ = ["htcondor"]
+__all__ = ["configured_collector", "htcondor"]
+
+
+def configured_collector() -> str:
+    return str(htcondor.param.get("COLLECTOR_HOST", "")).strip()

@@ -20,22 +20,24 @@ _OWN = names("""ProcId EnteredCurrentStatus HoldReason RemoteHost JobCurrentStar
 _MATCHING = names("""Requirements Rank RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
     ConcurrencyLimits WantPslotPreemption FlockTo RequestedCatalogs RequestedCatalogIDs Catalogs CatalogID
     CatalogSize""")
-_DESCRIPTION = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser DAGManJobId DAGNodeName
-    DAG_NodesTotal DAG_NodesDone DAG_NodesQueued DAG_NodesReady DAG_NodesUnready DAG_NodesFailed
-    DAG_NodesPrerun DAG_NodesPostrun
-    DAG_JobsIdle DAG_JobsHeld DAGMan_MaxJobs DAGMan_MaxIdle TotalSubmitProcs MinHosts MaxHosts Scheduler
-    WantParallelSchedulingGroups ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
-    CronMinute CronHour NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime
-    LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage
-    ExitCode ExitBySignal ExitSignal CompletionDate RemoveReason ProjectName FirstJobMatchDate RoutedBy
-    RouteName ScheddInterval HoldCopiedFromTargetJob StageInStart StageInFinish JobMaterializeLimit
-    JobMaterializeMaxIdle JobMaterializePaused JobMaterializePauseReason JobMaterializeNextProcId
-    JobMaterializeDate PeriodicRelease PeriodicRemove JobRunCount NumJobCompletions OnExitRemove JobMaxRetries
-    NextJobStartDelay WantParallelScheduling WantContainer WantDocker DAG_Status DAG_AdUpdateTime
-    JobCurrentReconnectAttempt JobDisconnectedDate JobLeaseDuration""")
+_IDENTITY = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser ProjectName
+    TotalSubmitProcs""")
+_WISHES = names("""MinHosts MaxHosts Scheduler WantParallelScheduling WantParallelSchedulingGroups
+    WantContainer WantDocker ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
+    ScheddInterval CronMinute CronHour NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
+    PeriodicRemove OnExitRemove JobMaxRetries""")
+_WORKFLOW = names("""DAGManJobId DAGMan_MaxIdle DAGMan_MaxJobs DAGNodeName DAG_AdUpdateTime DAG_JobsHeld
+    DAG_JobsIdle DAG_NodesDone DAG_NodesFailed DAG_NodesPostrun DAG_NodesPrerun DAG_NodesQueued DAG_NodesReady
+    DAG_NodesTotal DAG_NodesUnready DAG_Status JobMaterializeDate JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaterializeNextProcId JobMaterializePauseReason JobMaterializePaused""")
+_PAST = names("""NumHolds NumVacates NumVacatesByReason VacateReason VacateReasonCode LastVacateTime
+    LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage ExitCode
+    ExitBySignal ExitSignal CompletionDate RemoveReason FirstJobMatchDate RoutedBy RouteName
+    HoldCopiedFromTargetJob StageInStart StageInFinish JobRunCount NumJobCompletions
+    JobCurrentReconnectAttempt JobDisconnectedDate""")
 
 MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
-_SAMPLE = _MARKS | _OWN | _MATCHING | _DESCRIPTION
+_SAMPLE = _MARKS | _OWN | _MATCHING | _IDENTITY | _WISHES | _WORKFLOW | _PAST
 JOB_ATTRIBUTES = frozenset(map(str.lower, _SAMPLE))
 _PRIVATE = frozenset({"environment", "env", "args", "arguments"})
 

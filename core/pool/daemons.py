@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad, from_classads
-from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.bindings import configured_collector, htcondor
 from poolwatch.core.pool.failover import answering_collector
 from poolwatch.core.pool.query import Query, Reading, names
 from poolwatch.core.pool.snapshot import Snapshot, derived
@@ -160,7 +160,7 @@ class LocalSchedd(Query, frozen=True):
 @derived
 def all_schedds(snapshot: Snapshot) -> dict[str, Daemon]:
     """Every schedd of the pool, by name."""
-    ours = snapshot.recorded or snapshot.collector == str(htcondor.param.get("COLLECTOR_HOST", "")).strip()
+    ours = snapshot.recorded or snapshot.collector == configured_collector()
     found = {name: Daemon.of(ad) for name, ad in daemons(snapshot).schedds.items()}
     if ours and not found:
         found = {local.name: local for local in map(Daemon.of, snapshot.read(LocalSchedd()).ads)}

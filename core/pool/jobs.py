@@ -37,11 +37,9 @@ class Status(IntEnum):
     def of(cls, ad: Ad) -> "Status":
         return _STATUSES.get(ad.get("jobstatus", ""), cls.UNKNOWN)
 
-    @property
-    def letter(self) -> str:
-        return "?IRXCH>S"[self]
 
-
+ACTIVE = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
+"""The job holds a slot."""
 _STATUSES = {str(status.value): status for status in Status}
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool import capture
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.bindings import configured_collector
 from poolwatch.core.pool.child import Child, wait
 from poolwatch.core.pool.query import Query, Reading
 from poolwatch.core.pool.snapshot import Missing, Snapshot
@@ -54,10 +54,9 @@ class _Standing:
 class Pool:
     """Use it from one thread, and close it or use `with`."""
 
-    def __init__(self, snapshot: Snapshot, interval: float = 30, *, is_demo: bool = False) -> None:
+    def __init__(self, snapshot: Snapshot, interval: float = 30) -> None:
         self.snapshot = snapshot
         self.interval = interval
-        self.is_demo = is_demo
         self.used: dict[str, Reading] = {}
         """The readings that the last question used, by their keys."""
         self._standing: dict[str, _Standing] = {}
@@ -66,7 +65,7 @@ class Pool:
     def live(cls, collector: str | None = None, schedds: Iterable[str] = (), interval: float = 30) -> "Pool":
         """`collector` is HOST[:PORT], or a comma-separated list to fail over; by default the configured
         one. Naming schedds narrows what is listed, not what the analysis takes into account."""
-        collector = collector or str(htcondor.param.get("COLLECTOR_HOST", "")).strip()
+        collector = collector or configured_collector()
         if not collector:
             raise PoolwatchError(
                 "no HTCondor pool is configured here: name one with --pool HOST, or try --demo"
@@ -75,7 +74,7 @@ class Pool:
 
     @classmethod
     def recorded(cls, path: Path | str, schedds: Iterable[str] = ()) -> "Pool":
-        return cls(capture.load(Path(path), tuple(schedds)), is_demo=Path(path) == DEMO)
+        return cls(capture.load(Path(path), tuple(schedds)))
 
     @classmethod
     def demo(cls, schedds: Iterable[str] = ()) -> "Pool":

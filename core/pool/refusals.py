@@ -7,7 +7,9 @@ _CAUSES = {
     r"AUTHENTICATE:1004:Failed to authenticate using (\w+)": (
         r"the daemon demands an identity, and none could be proved (last tried: \1)"
     ),
-    r"AUTHENTICATE:1003:": "the daemon demands an identity, and accepts no proof that this host can give",
+    r"AUTHENTICATE:1003:|SECMAN:2005": (
+        "the daemon demands an identity, and accepts no proof that this host can give"
+    ),
     r"attempt to connect to <[^>]*> failed: ([^(.\n]*[^(.\n ])": r"cannot connect (\1)",
     r"Can't resolve collector (\S+?);": r"the host \1 is unknown",
 }

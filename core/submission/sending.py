@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Sequence
 
-from poolwatch.core.actions.daemons import configured_pool, locate_schedd
+from poolwatch.core.actions.daemons import locate_schedd
 from poolwatch.core.errors import PoolwatchError
-from poolwatch.core.pool.bindings import htcondor
+from poolwatch.core.pool.bindings import configured_collector, htcondor
 from poolwatch.core.submission.batch import Batch
 from poolwatch.core.submission.sightings import connect
 from poolwatch.core.submission.worker import Host
@@ -16,7 +16,7 @@ _STDERR, _MOST_PRINTED = 2, 4000
 
 def resolve(host: Host) -> Host:
     """The schedd by its own name and pool, which stay right whatever configuration a later reader has."""
-    return Host(str(locate_schedd(host.pool, host.schedd)["Name"]), host.pool or configured_pool())
+    return Host(str(locate_schedd(host.pool, host.schedd)["Name"]), host.pool or configured_collector())
 
 
 def send(host: Host, batch: Batch, ids: Sequence[int]) -> list[str]:

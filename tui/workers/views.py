@@ -4,10 +4,10 @@ import dataclasses
 from functools import lru_cache
 from pathlib import Path
 
-from poolwatch.core.actions.daemons import configured_pool
 from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.listings.listing import Listing
 from poolwatch.core.listings.page import Scope, Target
+from poolwatch.core.pool.bindings import configured_collector
 from poolwatch.core.settings import Options
 from poolwatch.core.submission import queueconfig
 from poolwatch.core.submission.ledger import Ledger
@@ -32,7 +32,7 @@ def workers(options: Options, scope: Scope) -> Listing[Worker]:
     with Ledger(create=False) as ledger:
         found = [worker for worker in reversed(ledger.workers(queue=queue)) if ce in ("", worker.ce)]
         listing = worker_listing(ledger, found)
-    on_show = {",".join(pool.collectors) or configured_pool(): pool.name for pool in options.pools}
+    on_show = {",".join(pool.collectors) or configured_collector(): pool.name for pool in options.pools}
 
     def why(worker: Worker) -> Target | None:
         if worker.status not in WAITING or not worker.job:

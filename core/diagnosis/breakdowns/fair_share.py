@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.gates.fair_share import share_of
-from poolwatch.core.diagnosis.phrases import person
 from poolwatch.core.diagnosis.rivalry import better_placed, own_ahead
 from poolwatch.core.negotiation.offers import slots_where
 from poolwatch.core.report import Bar, Line, Link
-from poolwatch.core.text import number, plural
+from poolwatch.core.text import number, plural, short_name
 
 _MOST_RIVALS = 12
 _MOST_SETS = 200
@@ -30,7 +29,7 @@ def _standing(case: Case, name: str) -> Line:
     owed = due.share * due.pie if due else 0
     share = f"share {share_of(case, name)}: uses {number(usage)} of {number(round(owed, 1))}"
     text = f"priority {number(round(account.priority))}, {share if due else 'no turn in the next cycle'}"
-    return Line(text, person(name), bar=Bar(usage, owed), link=Link("submitters", (name,)))
+    return Line(text, short_name(name), bar=Bar(usage, owed), link=Link("submitters", (name,)))
 
 
 def lines(case: Case) -> Iterator[Line]:
@@ -48,7 +47,7 @@ def lines(case: Case) -> Iterator[Line]:
         f"real priority {number(account.real_priority)} × factor {number(account.factor)}{floor}", depth=1
     )
 
-    yield Line(f"In {person(name)}'s own queue", heading=True)
+    yield Line(f"In {short_name(name)}'s own queue", heading=True)
     ahead = own_ahead(case)
     count = sum(each.job.count for each in ahead) + case.place
     link = Link("jobs", tuple(each.job.key for each in ahead[:_MOST_SETS])) if ahead else None
@@ -59,5 +58,5 @@ def lines(case: Case) -> Iterator[Line]:
         offers.held, f"MY.TotalJobRunTime < {_RECENT} || MY.EnteredCurrentState > time() - {_RECENT}"
     )
     started = (recent & offers.charged.where(lambda each: each == name)).bit_count()
-    text = f"{plural(started, 'running job')} of {person(name)} began in the last hour"
+    text = f"{plural(started, 'running job')} of {short_name(name)} began in the last hour"
     yield Line(text, "Rate")

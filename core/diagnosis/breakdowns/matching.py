@@ -46,11 +46,11 @@ def lines(case: Case) -> Iterator[Line]:
     if conflict := terms.conflict:
         yield Line("The smallest set that no slot meets", heading=True)
         yield from (_counted(case, term.clause, term.passing, Mark.FAIL) for term in conflict)
-    rows = _suited(case) or offers.empty.everything
-    which = "that the job accepts" if _suited(case) else "in the pool"
-    yield Line(f"The machines' policy, on the {plural(rows.bit_count(), 'slot')} {which}", heading=True)
-    for clause in most_common(_policy(case, rows))[:_MOST_CLAUSES]:
-        yield from _with_leaves(case, clause, clause.passing)
+    if rows := _suited(case) or terms.passing_without(terms.hopeless or terms.conflict):
+        which = "that the job accepts" if _suited(case) else "that meet its other clauses"
+        yield Line(f"The machines' policy, on the {plural(rows.bit_count(), 'slot')} {which}", heading=True)
+        for clause in most_common(_policy(case, rows))[:_MOST_CLAUSES]:
+            yield from _with_leaves(case, clause, clause.passing)
     yield Line("Both ways", heading=True)
     stages = {
         "take it when empty": case.able,

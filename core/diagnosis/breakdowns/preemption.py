@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.contest import Contest
-from poolwatch.core.diagnosis.phrases import holders, machine_link, most_common, person, quoted
+from poolwatch.core.diagnosis.phrases import holders, machine_link, most_common, quoted
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.report import Line, Mark
-from poolwatch.core.text import number, plural
+from poolwatch.core.text import number, plural, short_name
 
 _MOST_HOLDERS = 15
 
@@ -77,7 +77,10 @@ def lines(case: Case) -> Iterator[Line]:
             slot = offers.claims[claim]
             text = f"is evicted from {slot.name}, freeing {plural(slot.own.number('Cpus'), 'core')}"
             yield Line(
-                text, person(slot.submitter), Mark.PASS, link=machine_link(offers, 1 << offers.homes[claim])
+                text,
+                short_name(slot.submitter),
+                Mark.PASS,
+                link=machine_link(offers, 1 << offers.homes[claim]),
             )
     yield Line("Who holds the machines that would take it", heading=True)
     held = [
@@ -102,7 +105,7 @@ def _holder(case: Case, name: str, claims: int) -> Iterator[Line]:
         f"{plural(claims.bit_count(), 'slot')}, "
         f"of which {number(exposed.bit_count()) if exposed else 'none'} may be evicted"
     )
-    yield Line(text, person(name), Mark.of(exposed), link=machine_link(offers, offers.homes_of(claims)))
+    yield Line(text, short_name(name), Mark.of(exposed), link=machine_link(offers, offers.homes_of(claims)))
     yield from (Line(f"{number(rows.bit_count())}: {text}", depth=1) for rows, text in protections)
     if by_rank := exposed & contest.rights.ranks_higher:
         yield Line(f"{number(by_rank.bit_count())}: RANK prefers this job", depth=1)

@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.cycles import (
     recent_matches,
 )
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, most_common, quoted, traced
-from poolwatch.core.diagnosis.remedies import edit_job, set_startds
+from poolwatch.core.diagnosis.remedies import edit_job, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
@@ -107,26 +107,24 @@ def _larger_requests(case: Case, leaves: list[Clause]) -> Iterator[Fix]:
 def startd_refuses(case: Case) -> Reason | None:
     if not case.start or not (leaves := _failing_on_the_startd(case, case.start)):
         return None
-    row, starts = case.start.match.row, case.offers.now.column("start")
+    row = case.start.match.row
     read = {name for leaf in leaves for name in leaf.job_attributes}
     if added := sorted(name for name in SUBMITTER_ATTRIBUTES if name.lower() in read):
         why = f"the startd tests START again without {added[0]}, which only the negotiator adds"
         exempt, advice = (
             f"TARGET.{added[0]} =?= undefined",
-            "Skip all of START where the negotiator has tested it",
+            "Leave START to the negotiator",
         )
     else:
         why = "the slot that is carved for it fails START"
         exempt, advice = (
             "DynamicSlot =?= true",
-            "Skip all of START on dynamic slots, as their parent has tested it",
+            "Leave START to the partitionable slot",
         )
 
     def fixes() -> Iterator[Fix | list[Fix]]:
         yield list(_larger_requests(case, leaves))
-        policy = starts[row] or "true"
-        lines, edits = f"START = {exempt} || ($(START))", {"Start": f"{exempt} || ({policy})"}
-        yield set_startds(case, advice, starts.equal_to(policy), lines, edits)
+        yield widen_start(case, advice, row, case.offers.now.everything, exempt)
 
     return Reason(
         Outlook.BLOCKED,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from poolwatch.core.diagnosis import gpus, job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
-from poolwatch.core.diagnosis.mismatch import Fault, Terms
+from poolwatch.core.diagnosis.mismatch import Flaw, Terms
 from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import (
     amount,
@@ -17,7 +17,6 @@ from poolwatch.core.diagnosis.phrases import (
     idle_claims,
     machines,
     most_common,
-    person,
     policy_of,
     quoted,
     sentence,
@@ -35,7 +34,7 @@ from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
 from poolwatch.core.pool.expression import literal
-from poolwatch.core.text import date, listed, plural
+from poolwatch.core.text import date, listed, plural, short_name
 
 GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
 FULL = Gate("Matching", applies=lambda case: GATE.applies(case) and not _roomy(case))
@@ -72,9 +71,7 @@ def right_gpus_busy(case: Case) -> Reason | None:
     if "requiregpus" not in case.ad:
         return None
     terms = Terms.of(case, case.offers.now)
-    rows = (
-        terms.passing_without(term for term in terms.all if term.fault is Fault.GPU) & case.offers.unclaimed
-    )
+    rows = terms.passing_without(term for term in terms.all if term.flaw is Flaw.GPU) & case.offers.unclaimed
     return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
 
 
@@ -84,9 +81,7 @@ def _roomy(case: Case) -> int:
     rows = case.usable & offers.partitionable & case.model.open_to(case.job.schedd)
     rows &= ~offers.now.column("requirements").equal_to("false")
     rows = rows and rows & holds(offers.now, "MY.WithinResourceLimits ?: true", Side.SLOT, case.subject)
-    return rows and rows & terms.passing_without(
-        t for t in terms.all if t.fault not in (Fault.SIZE, Fault.GPU)
-    )
+    return rows and rows & terms.passing_without(t for t in terms.all if t.flaw not in (Flaw.SIZE, Flaw.GPU))
 
 
 def _only_when_emptier(case: Case, side: Side, text: str) -> Reason | None:
@@ -219,11 +214,11 @@ def _staying(case: Case) -> Iterator[str]:
     claims = offers.claims_on(case.usable)
     if not case.policy.never_evicts and (own := claims & offers.by_holder.get(name, 0)):
         yield (
-            f"{person(name)} holds {plural(own.bit_count(), 'slot')} there, "
+            f"{short_name(name)} holds {plural(own.bit_count(), 'slot')} there, "
             "and priority never evicts a submitter's own"
         )
     waiting = (each for each in case.model.backlogs.values() if each.idle and each.name != name)
-    if reusing := [person(each.name) for each in waiting if offers.by_holder.get(each.name, 0) & claims]:
+    if reusing := [short_name(each.name) for each in waiting if offers.by_holder.get(each.name, 0) & claims]:
         yield (
             f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
             "and may reuse those claims until CLAIM_WORKLIFE runs out"
@@ -251,7 +246,7 @@ def pool_full(case: Case) -> Reason:
         if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
             yield f"The oldest claim there dates from {date(-oldest)}"
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
-            yield f"{person(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
+            yield f"{short_name(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
         yield from _staying(case)
         if case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"

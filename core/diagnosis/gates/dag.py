@@ -28,11 +28,14 @@ _NODE_STATES = {
 def halted(case: Case) -> Reason | None:
     if case.job.status is not Status.RUNNING or case.ad.integer("DAG_Status") != _HALTED:
         return None
+    resume = f"htcondor dag resume {case.job.cluster}"
     return Reason(
         Outlook.BLOCKED,
         "The DAG is halted, so DAGMan submits no more nodes, and gives up once the queued ones end.",
         lambda: [f"DAG_Status = {_HALTED}"],
-        lambda: [Fix("Remove the .halt file beside the DAG file, or run `htcondor dag resume`", "user")],
+        lambda: [
+            Fix("Remove any .halt file beside the DAG file, then resume it on its host", "user", resume)
+        ],
     )
 
 
@@ -50,10 +53,10 @@ def dag_waiting(case: Case) -> Reason | None:
     stuck = [job for job in nodes if job.status is Status.HELD]
     throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
     if count["Ready"]:
-        why = (
-            f"{plural(count['Ready'], 'node')} ready to submit, "
-            f"held back by {throttle or 'the MAXJOBS of a category or by its own pace'}"
-        )
+        # An older DAGMan does not publish that it is halted.
+        halt = ", a halt file" if case.point.queue.schedd.release < (24, 0) else ""
+        unseen = f"the MAXJOBS of a category{halt} or its own pace"
+        why = f"{plural(count['Ready'], 'node')} ready to submit, held back by {throttle or unseen}"
     elif scripts and not stuck:
         why = listed(scripts)
     else:

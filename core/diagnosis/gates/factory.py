@@ -7,8 +7,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.remedies import schedd_command
 from poolwatch.core.diagnosis.results import Fix
-from poolwatch.core.negotiation.access import ACTIVE
-from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status
 from poolwatch.core.text import number, plural
 
 GATE = Gate("Job", applies=lambda case: "procid" not in case.ad and "jobmaterializenextprocid" in case.ad)
@@ -61,4 +60,4 @@ def not_materialized(case: Case) -> Reason:
         yield from (f"Job {job.id} is held: {job.ad.text('HoldReason')}" for job in held[:2])
 
     summary = f"The factory of cluster {case.job.cluster} has not made this job yet: {why}."
-    return Reason(blocked_if(paused or (made and len(held) == len(made))), summary, evidence, [fix].copy)
+    return Reason(blocked_if(paused or (made and len(held) == len(made))), summary, evidence, lambda: [fix])

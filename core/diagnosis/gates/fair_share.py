@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.contest import Contest
-from poolwatch.core.diagnosis.phrases import holders, machines, person, traced
+from poolwatch.core.diagnosis.phrases import holders, machines, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_account
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import below_floor, better_placed, own_ahead, takers
 from poolwatch.core.negotiation.requests import PRIORITIES
-from poolwatch.core.text import listed, number, plural
+from poolwatch.core.text import listed, number, plural, short_name
 
 GATE = Gate("Fair share", applies=lambda case: case.waits and (case.origin or case).request.offered)
 LAST_RESORT = Gate("Fair share", applies=GATE.applies)
@@ -27,7 +27,7 @@ def share_of(case: Case, name: str) -> str:
 def _standing(case: Case, name: str) -> str:
     account = case.model.accounts[name]
     return (
-        f"{person(name)}: "
+        f"{short_name(name)}: "
         f"effective priority {number(round(account.priority))} (factor {number(account.factor)}), "
         f"share {share_of(case, name)}, usage {number(case.model.supply.usage.get(name, 0))}"
     )
@@ -66,7 +66,7 @@ def behind_own_jobs(case: Case) -> Reason | None:
 
     return Reason(
         Outlook.WAITING,
-        f"{person(name)} has {plural(count, 'other job')} for the same machines that go first: {why}.",
+        f"{short_name(name)} has {plural(count, 'other job')} for the same machines that go first: {why}.",
         evidence,
         lambda: [
             edit_job(case, "Put it first among its owner's jobs", {"JobPrio": str(max(best, mine) + 1)})
@@ -80,7 +80,7 @@ def lower_factor(case: Case, rivals: list[str]) -> list[Fix]:
     usual = int(case.policy.knobs.number("DEFAULT_PRIO_FACTOR", 1000))
     enough = int(min(accounts[rival].priority for rival in rivals) / _MARGIN / accounts[name].real_priority)
     factors = sorted({each for each in (usual, enough) if 1 <= each < accounts[name].factor}, reverse=True)
-    text = f"Lower the priority factor of {person(name)} to"
+    text = f"Lower the priority factor of {short_name(name)} to"
     return [set_account(case, f"{text} {number(factor)}", "factor", factor) for factor in factors]
 
 
@@ -106,11 +106,11 @@ def _outranked(
 def _against(case: Case, rival: str) -> str:
     if below_floor(case, rival):
         floor = number(case.model.accounts[rival].floor)
-        return f"{person(rival)} uses less than a floor of {floor}, and so is served before all others"
+        return f"{short_name(rival)} uses less than a floor of {floor}, and so is served before all others"
     mine, theirs = (number(round(case.model.accounts[name].priority)) for name in (case.job.submitter, rival))
     return (
-        f"{person(case.job.submitter)}'s effective priority is {mine} and "
-        f"{person(rival)}'s is {theirs} (lower is better)"
+        f"{short_name(case.job.submitter)}'s effective priority is {mine} and "
+        f"{short_name(rival)}'s is {theirs} (lower is better)"
     )
 
 
@@ -144,7 +144,7 @@ def outranked_by_bidders(case: Case) -> Reason | None:
             return None
         outcome = (
             f"The {machines(case.offers, case.free)} with room for it "
-            f"will go to {listed(map(person, rivals))}"
+            f"will go to {listed(map(short_name, rivals))}"
         )
         same = case.policy.tree.group_of(rivals[0]) is case.group
         return _outranked(
@@ -165,7 +165,7 @@ def outranked_by_bidders(case: Case) -> Reason | None:
         accounts[name].priority < _MARGIN * accounts[rivals[0]].priority and not below_floor(case, rivals[0])
     ):
         return None
-    summary = f"What frees up goes first to {listed(map(person, rivals))}: {_against(case, rivals[0])}."
+    summary = f"What frees up goes first to {listed(map(short_name, rivals))}: {_against(case, rivals[0])}."
     return _outranked(case, rivals, summary, [])
 
 
@@ -173,7 +173,7 @@ def outranked_by_bidders(case: Case) -> Reason | None:
 def share_used_up(case: Case) -> Reason:
     name, supply = case.job.submitter, case.model.supply
     due = case.forecast.next.cycle.auction.slices.get(name)
-    used = f"{person(name)} uses {number(supply.usage.get(name, 0))}"
+    used = f"{short_name(name)} uses {number(supply.usage.get(name, 0))}"
     if due is None or case.forecast.next.started:
         summary = f"Others take the slots that it could use in the next cycles; {used}."
     else:

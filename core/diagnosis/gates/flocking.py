@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import machines, person
+from poolwatch.core.diagnosis.phrases import machines
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.offers import Offers
 from poolwatch.core.pool.daemons import DaemonAds
 from poolwatch.core.pool.slots import Slot, SlotAds
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.text import duration
+from poolwatch.core.text import duration, short_name
 
 GATE = Gate("Negotiator", applies=lambda case: not case.able and case.point.flocks_to)
 
@@ -69,7 +69,7 @@ def not_reached(case: Case) -> Reason | None:
     if reached:
         fix = Fix(f"Ask that pool: poolwatch --pool {pool.collector} why {case.job.key}", "user")
         summary = f"{there}. The schedd flocks there, so the answer lies with that pool's negotiator."
-        return Reason(Outlook.UNKNOWN, summary, evidence.copy, [fix].copy)
+        return Reason(Outlook.UNKNOWN, summary, lambda: evidence, lambda: [fix])
     # The schedd tries one more pool each time that the last has left it waiting.
     patience = 2 * len(case.point.flocks_to) * case.point.knobs.number("SCHEDD_INTERVAL", 300)
     text = (
@@ -79,7 +79,7 @@ def not_reached(case: Case) -> Reason | None:
     return Reason(
         blocked_if(waited > patience),
         f"{there}, "
-        f"and after {duration(waited)} its collector has no ad of {person(case.job.submitter)}'s jobs.",
-        evidence.copy,
+        f"and after {duration(waited)} its collector has no ad of {short_name(case.job.submitter)}'s jobs.",
+        lambda: evidence,
         lambda: [Fix(text, "admin")],
     )

@@ -7,14 +7,14 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.origins import transformed
-from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, person
+from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines
 from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation import limits
 from poolwatch.core.negotiation.choice import draws_at, draws_of, within_limits
 from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.text import listed, number, plural
+from poolwatch.core.text import listed, number, plural, short_name
 
 GATE = Gate("Limits", applies=lambda case: case.start is None)
 PARALLEL = Gate("Limits", applies=lambda case: "concurrencylimits" in case.ad and case.policy.known)
@@ -137,7 +137,7 @@ def ceiling(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not soon),
-        f"{person(name)} has a ceiling of {number(most)} and uses {number(used)}, "
+        f"{short_name(name)} has a ceiling of {number(most)} and uses {number(used)}, "
         "so the negotiator offers no more.",
         evidence,
         lambda: [set_account(case, f"Raise the ceiling to {number(raised)}", "ceiling", raised)],

@@ -11,11 +11,10 @@ from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
-from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import names_in, reachable
-from poolwatch.core.pool.jobs import Status, Universe
+from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.pool.query import names
 from poolwatch.core.text import listed, number, plural
 

@@ -106,8 +106,9 @@ def failure_loop(case: Case) -> Reason:
             yield unreplayable(edit_job(case, f"Keep it off {host}", {"Requirements": avoiding}))
 
     where = f", last on {host}" if host else ""
+    outcome = "comes straight back" if ad.integer("NumJobStarts") else "each start failed"
     summary = (
-        f"It has been started {number(ad.integer('NumShadowStarts'))} times and comes straight "
-        f"back{where}{f': {why}' if why else ''}."
+        f"It has been started {number(ad.integer('NumShadowStarts'))} times and {outcome}"
+        f"{where}{f': {why}' if why else ''}."
     )
     return Reason(Outlook.BLOCKED, summary, lambda: _counts(case), fixes)

@@ -18,7 +18,7 @@ from poolwatch.core.diagnosis.phrases import (
     verb,
 )
 from poolwatch.core.diagnosis.refusals import Refusals, passing_reasons, reads_the_job
-from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, set_startds, setting
+from poolwatch.core.diagnosis.remedies import edit_slots, pool_command, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.tracing import Clause, describe
@@ -232,18 +232,9 @@ def start_rejects(case: Case) -> Reason | None:
         if edits := list(job_edits.set_values(case, leaves)):
             yield from edits
             return
-        start = case.offers.now.column("start")
-        policy = start[bits.first(rows)] or "true"
-        alike, owner = rows & start.equal_to(policy), case.ad.text("Owner")
-        exempt = f"TARGET.Owner =?= {quote(owner)}"
-        text = f"Exempt the user {owner} from START on {listed(case.offers.machines(alike))}"
-        yield set_startds(
-            case,
-            text,
-            alike,
-            f"START = ({setting(exempt)}) || ($(START))",
-            {"Start": f"({exempt}) || ({policy})"},
-        )
+        owner = case.ad.text("Owner")
+        text, exempt = f"Exempt the user {owner} from START", f"TARGET.Owner =?= {quote(owner)}"
+        yield widen_start(case, text, bits.first(rows), rows, exempt)
 
     named = blamed(case.slot_clause("MY.Requirements", rows))
     summary = f"{_suiting(case, rows)} it: {policy_of(named)} needs {quoted(named)}, and {named.facts(3)}."

@@ -6,7 +6,7 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
-from poolwatch.core.diagnosis.phrases import blamed, most_common, person, quoted, the_machines, traced
+from poolwatch.core.diagnosis.phrases import blamed, most_common, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -16,7 +16,7 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
 from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
-from poolwatch.core.text import duration, number
+from poolwatch.core.text import duration, number, short_name
 
 GATE = Gate("Negotiator")
 
@@ -90,7 +90,9 @@ def not_advertised(case: Case) -> Reason | None:
     if point.ad and (not real.request.offered or read_at - real.since < interval + _LATE):
         return None
     lacks = (
-        f"submitter ad with {person(case.job.submitter)}'s idle jobs" if point.ad else f"ad of {point.name}"
+        f"submitter ad with {short_name(case.job.submitter)}'s idle jobs"
+        if point.ad
+        else f"ad of {point.name}"
     )
 
     def evidence() -> Iterator[str]:
@@ -161,14 +163,14 @@ def ignores_submitter(case: Case) -> Reason | None:
         return None
     if backlog.ad.flag("SkipMatchmaking"):
         summary = (
-            f"The submitter ad of {person(backlog.name)} has SkipMatchmaking, so the negotiator passes it by."
+            f"The negotiator passes {short_name(backlog.name)} by: the submitter ad has SkipMatchmaking."
         )
         return Reason(
             Outlook.BLOCKED, summary, fixes=lambda: [Fix("Remove what sets SkipMatchmaking", "admin")]
         )
     table = Table.of([backlog.ad], case.snapshot.now)
     clause = Clause.of(table, case.policy.constraint("SUBMITTER"), Side.SLOT, NO_JOB, 1)
-    return _ignores(case, "SUBMITTER", person(backlog.name), clause)
+    return _ignores(case, "SUBMITTER", short_name(backlog.name), clause)
 
 
 @GATE.cause("negotiator-constraint")
@@ -210,11 +212,11 @@ def ignores_expiring_slots(case: Case) -> Reason | None:
 
 @GATE.cause("negotiation-out-of-time")
 def out_of_time(case: Case) -> Reason | None:
-    for kind in case.policy.no_time_for:
+    if kind := next(iter(case.policy.no_time_for), ""):
         knob = f"NEGOTIATOR_MAX_TIME_PER_{kind}"
         fix = set_negotiator(case.policy, "Restore the default", {knob: str(_TIME_LIMITS[kind])})
         summary = f"{knob} is 0, which does not mean unlimited: every turn is over before it begins."
-        return Reason(Outlook.BLOCKED, summary, fixes=[fix].copy)
+        return Reason(Outlook.BLOCKED, summary, fixes=lambda: [fix])
     if case.origin and case.origin.policy.no_time_for:
         return None
     for kind, name in (("SUBMITTER", case.job.submitter), ("SCHEDD", case.job.schedd)):
@@ -228,7 +230,7 @@ def _ran_out(case: Case, kind: str, name: str) -> Reason:
     seconds = case.policy.knobs.number(knob, _TIME_LIMITS[kind])
     return Reason(
         blocked_if(seconds < 1),
-        f"In the last cycle the negotiator's time for {person(name)} ran out, "
+        f"In the last cycle the negotiator's time for {short_name(name)} ran out, "
         f"at {knob} = {number(seconds)} s.",
         lambda: [f"LastNegotiationCycle{kind.title()}sOutOfTime0 names {name}"],
         lambda: [

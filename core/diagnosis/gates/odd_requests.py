@@ -38,21 +38,20 @@ def _no_numbers(case: Case) -> list[str]:
 
 @GATE.cause("type-mismatch")
 def mistyped(case: Case) -> Reason | None:
-    for resource in _no_numbers(case):
-        if (value := _request(case, resource).example()) is not Special.UNDEFINED:
-            name = f"Request{resource}"
-            meant = literal(value) if isinstance(value, str) else None
-            fix = (
-                edit_job(case, f"Ask for {amount(resource, meant)}, without the quotes", {name: str(meant)})
-                if isinstance(meant, int | float)
-                else Fix(f"Set {name} to a plain number; only a submit file understands units", "user")
-            )
-            what = "a string" if isinstance(value, str) else "an error"
-            summary = (
-                f"{name} = {quoted(case.ad.expression(name))} is {what}, not a number, so no slot has enough."
-            )
-            return Reason(Outlook.BLOCKED, summary, fixes=[fix].copy)
-    return None
+    values = {name: _request(case, name).example() for name in _no_numbers(case)}
+    if not (resource := next((name for name in values if values[name] is not Special.UNDEFINED), "")):
+        return None
+    value = values[resource]
+    name = f"Request{resource}"
+    meant = literal(value) if isinstance(value, str) else None
+    fix = (
+        edit_job(case, f"Ask for {amount(resource, meant)}, without the quotes", {name: str(meant)})
+        if isinstance(meant, int | float)
+        else Fix(f"Set {name} to a plain number; only a submit file understands units", "user")
+    )
+    what = "a string" if isinstance(value, str) else "an error"
+    summary = f"{name} = {quoted(case.ad.expression(name))} is {what}, not a number, so no slot has enough."
+    return Reason(Outlook.BLOCKED, summary, fixes=lambda: [fix])
 
 
 @GATE.cause("undefined-attribute")

@@ -53,7 +53,7 @@ def name_mismatch(case: Case) -> Reason | None:
         + (f"the slots name {theirs}" if named else "no slot has a DedicatedScheduler")
         + ", so it sees no slots and asks for none.",
         lambda: ["The name is DedicatedScheduler@ and the schedd's whole Name; only letter case may differ"],
-        fixes.copy,
+        lambda: fixes,
     )
 
 

@@ -7,7 +7,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.gates.fair_share import lower_factor
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, person, quoted, traced
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, quoted, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator, set_startds, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -15,7 +15,7 @@ from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.text import date, duration, listed, number
+from poolwatch.core.text import date, duration, listed, number, short_name
 
 
 def _applies(case: Case) -> bool:
@@ -58,7 +58,7 @@ def _promised(case: Case, claims: int, opening: str) -> Reason:
 @WON.cause("retirement-blocks-preemption")
 def victim_leaving(case: Case) -> Reason:
     slot = case.offers.claims[bits.first(case.won)]
-    opening = f"It has won {slot.name} from {person(slot.submitter)}"
+    opening = f"It has won {slot.name} from {short_name(slot.submitter)}"
     if not case.won & case.offers.vacating:
         return _promised(case, case.won, opening)
     began, most = slot.own.number("EnteredCurrentState"), slot.ad.number("MachineMaxVacateTime")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import idle_claims, person, quoted
+from poolwatch.core.diagnosis.phrases import idle_claims, quoted
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.allocation import room_under
@@ -15,7 +15,7 @@ from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.negotiation.standings import GroupStanding, group_standing
 from poolwatch.core.pool.expression import literal
-from poolwatch.core.text import listed, number, plural
+from poolwatch.core.text import listed, number, plural, short_name
 
 _ROUNDS = "GROUP_QUOTA_MAX_ALLOCATION_ROUNDS"
 
@@ -115,7 +115,7 @@ def pool_size(case: Case) -> str:
 
 def _misfiled(case: Case) -> str:
     """Why the job counts under another group than the one that it names."""
-    named = person(case.job.submitter).rpartition(".")[0]
+    named = short_name(case.job.submitter).rpartition(".")[0]
     if not named or named.lower() == case.group.name.lower() or "accountinggroup" not in case.ad:
         return ""
     orphaned = named.lower() in map(str.lower, case.policy.tree.orphans)

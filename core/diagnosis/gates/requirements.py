@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis import gpus, job_edits, origins
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.gates.odd_requests import is_odd
-from poolwatch.core.diagnosis.mismatch import Fault, Term, Terms, mistyped
+from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms, mistyped
 from poolwatch.core.diagnosis.origins import injected_by
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, quoted, traced
 from poolwatch.core.diagnosis.remedies import set_startds, setting
@@ -29,13 +29,13 @@ _MEASURED = frozenset(
 )
 
 
-def _hopeless(case: Case, fault: Fault) -> list[Term]:
-    terms = (term for term in Terms.of(case).hopeless if term.fault is fault)
+def _hopeless(case: Case, flaw: Flaw) -> list[Term]:
+    terms = (term for term in Terms.of(case).hopeless if term.flaw is flaw)
     return [term for term in terms if not _is_injected(case, term) and not is_odd(case, term)]
 
 
 def _is_injected(case: Case, term: Term) -> bool:
-    return term.fault is not Fault.SIZE and bool(injected_by(case, term))
+    return term.flaw is not Flaw.SIZE and bool(injected_by(case, term))
 
 
 def _traces(case: Case, terms: list[Term]) -> Iterator[str]:
@@ -50,7 +50,7 @@ def _oversize(case: Case) -> dict[str, float]:
     needs = case.request.profile.needs
     largest = {
         term.resource: of_slots(empty, f"MY.{term.resource}").order.largest(empty.everything) or 0
-        for term in _hopeless(case, Fault.SIZE)
+        for term in _hopeless(case, Flaw.SIZE)
         if term.resource in needs
     }
     return {name: most for name, most in largest.items() if most < needs[name]}
@@ -118,7 +118,7 @@ def grew(case: Case) -> Reason | None:
 
 @GATE.cause("platform-mismatch")
 def platform(case: Case) -> Reason | None:
-    if not (terms := _hopeless(case, Fault.PLATFORM)):
+    if not (terms := _hopeless(case, Flaw.PLATFORM)):
         return None
     summary = f"It needs {quoted(terms[0].clause)}, and on the machines {terms[0].clause.facts(2)}."
 
@@ -137,7 +137,7 @@ def platform(case: Case) -> Reason | None:
 
 @GATE.cause("undefined-attribute")
 def undefined(case: Case) -> Reason | None:
-    if not (terms := _hopeless(case, Fault.UNDEFINED)):
+    if not (terms := _hopeless(case, Flaw.UNDEFINED)):
         return None
     guesses = [(name, _meant(case, term, name)) for term in terms for name in term.undefined]
     name, meant = next((each for each in guesses if each[1]), guesses[0])
@@ -178,7 +178,7 @@ def _meant(case: Case, term: Term, name: Clause) -> str:
 
 @GATE.cause("type-mismatch")
 def type_mismatch(case: Case) -> Reason | None:
-    if not (terms := _hopeless(case, Fault.TYPE)):
+    if not (terms := _hopeless(case, Flaw.TYPE)):
         return None
     leaf = next(filter(mistyped, terms[0].leaves))
 
@@ -227,7 +227,7 @@ def injected(case: Case) -> Reason | None:
 @GATE.cause("filesystem-domain-mismatch")
 def filesystem(case: Case) -> Reason | None:
     terms = Terms.of(case)
-    if not (shared := [term for term in terms.hopeless or terms.conflict if term.fault is Fault.FILESYSTEM]):
+    if not (shared := [term for term in terms.hopeless or terms.conflict if term.flaw is Flaw.FILESYSTEM]):
         return None
     domain, rows = case.ad.text("FileSystemDomain"), terms.passing_without(shared)
     theirs = describe(case.slot_clause("MY.FileSystemDomain", rows or case.offers.now.everything).values())
@@ -247,15 +247,15 @@ def filesystem(case: Case) -> Reason | None:
 
 @GATE.cause("gpu-property-unmet")
 def gpu_property(case: Case) -> Reason | None:
-    if not _hopeless(case, Fault.GPU) or "GPUs" in _oversize(case):
+    if not _hopeless(case, Flaw.GPU) or "GPUs" in _oversize(case):
         return None
     return gpus.unmet(case, case.offers.empty, case.offers.empty.everything, Outlook.BLOCKED)
 
 
 @GATE.cause("requirement-unmet")
 def unmet(case: Case) -> Reason | None:
-    unsized = [term for term in _hopeless(case, Fault.SIZE) if term.resource not in _oversize(case)]
-    if not (terms := _hopeless(case, Fault.OTHER) + unsized):
+    unsized = [term for term in _hopeless(case, Flaw.SIZE) if term.resource not in _oversize(case)]
+    if not (terms := _hopeless(case, Flaw.OTHER) + unsized):
         return None
     clause = terms[0].clause
     facts = clause.facts(3)
@@ -283,14 +283,12 @@ def conflicting(case: Case) -> Reason | None:
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:
-        if any(term.fault is Fault.SIZE for term in conflict):
+        if any(term.flaw is Flaw.SIZE for term in conflict):
             yield from job_edits.ask_for_less(case)
-        for term in [term for term in conflict if term.fault is not Fault.SIZE][:3]:
+        for term in [term for term in conflict if term.flaw is not Flaw.SIZE][:3]:
             rows = reduce(and_, (other.passing for other in conflict if other is not term))
             alike = [
-                each
-                for each in Terms.of(case).all
-                if each.fault is not Fault.SIZE and not each.passing & rows
+                each for each in Terms.of(case).all if each.flaw is not Flaw.SIZE and not each.passing & rows
             ]
             yield from job_edits.drop(case, alike)
 

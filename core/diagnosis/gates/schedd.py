@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, person, policy_of, quoted
+from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, policy_of, quoted
 from poolwatch.core.diagnosis.remedies import edit_job, pool_command, schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side, Subject
@@ -13,7 +13,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
 from poolwatch.core.pool.expression import quote
-from poolwatch.core.text import duration, listed, number, plural, size
+from poolwatch.core.text import duration, listed, number, plural, short_name, size
 
 GATE = Gate("Schedd")
 
@@ -67,7 +67,7 @@ def max_jobs_running(case: Case) -> Reason | None:
     if cap is None:
         return None
     own = cap.kind == "schedd"
-    who = cap.name if own else f"On {cap.schedd}, {cap.kind} {person(cap.name)}"
+    who = cap.name if own else f"On {cap.schedd}, {cap.kind} {short_name(cap.name)}"
     knob = case.point.knobs.set_as("MAX_JOBS_RUNNING") if own else f"MaxJobsRunning in the {cap.kind} record"
     runs = f"runs {plural(cap.running, 'job')}" + (
         f" and is about to start {number(cap.room)}" if cap.room > 0 else ""
@@ -91,7 +91,7 @@ def _raise_cap(case: Case, cap: Cap) -> Fix:
         return set_schedd(case, f"Let {cap.name} run {plural(most, 'job')}", {"MAX_JOBS_RUNNING": str(most)})
     record = ["-project", cap.name] if cap.kind == "project" else [cap.name]
     command = schedd_command(case, "condor_qusers", "-edit", *record, f"MaxJobsRunning={most}")
-    return Fix(f"Let {person(cap.name)} run {plural(most, 'job')}", "admin", command)
+    return Fix(f"Let {short_name(cap.name)} run {plural(most, 'job')}", "admin", command)
 
 
 @GATE.cause("schedd-start-policy")
@@ -172,7 +172,7 @@ def uploads_backed_up(case: Case) -> Reason | None:
         return None
     return Reason(
         Outlook.WAITING,
-        f"{person(case.job.submitter)} has {plural(queued, 'job')} waiting to transfer input, "
+        f"{short_name(case.job.submitter)} has {plural(queued, 'job')} waiting to transfer input, "
         f"so {point.name} asks for no more slots.",
         lambda: [f"{knob} = {number(most)}"],
         lambda: [set_schedd(case, "Let one user queue more transfers", {knob: str(2 * queued)})],
@@ -188,14 +188,15 @@ def paced(case: Case) -> Reason | None:
 def slow_starts(case: Case, opening: str) -> Reason | None:
     """A schedd has one queue of starts, which pauses by its own setting or by that of the last job."""
     point, knobs = case.point, case.point.knobs
-    asked = point.delaying.ad.number("NextJobStartDelay") if point.delaying else 0
+    delaying = point.delaying
+    asked = delaying.ad.number("NextJobStartDelay") if delaying else 0
     pause = min(asked, knobs.number("MAX_NEXT_JOB_START_DELAY", 600) or asked)
-    if point.delaying and pause > point.start_delay:
+    if delaying and pause > point.start_delay:
         return Reason(
             Outlook.WAITING,
             f"{opening}: {point.name} starts no job, whoever owns it, for {duration(pause)} after each of "
-            f"{person(point.delaying.submitter)}'s that has next_job_start_delay.",
-            [f"NextJobStartDelay = {number(asked)} in job {point.delaying.id}"].copy,
+            f"{short_name(delaying.submitter)}'s that has next_job_start_delay.",
+            lambda: [f"NextJobStartDelay = {number(asked)} in job {delaying.id}"],
             lambda: [
                 Fix(
                     "Cap such pauses. The one under way ends only in its time, or when the schedd restarts",

@@ -8,11 +8,10 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.negotiation.access import ACTIVE
 from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
 from poolwatch.core.pool.expression import pretty
-from poolwatch.core.pool.jobs import Status
+from poolwatch.core.pool.jobs import ACTIVE, Status
 from poolwatch.core.text import date, duration, listed
 
 GATE = Gate("Job")
@@ -67,18 +66,14 @@ def held(case: Case) -> Reason | None:
     if (due := periodic.first_to_act(policies)) is None:
         return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
     again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
-    summary = f"It is held{again}, and {due.name} will {due.action} it {_when(due)}: {_both_ends(reason)}"
+    summary = f"It is held{again}, and {due.name} will {due.action} it {due.when}: {_both_ends(reason)}"
     return Reason(blocked_if(again or due.action == "remove"), summary, evidence, fixes)
-
-
-def _when(policy: periodic.Periodic) -> str:
-    return f"in {duration(policy.after)}" if policy.after else "at the schedd's next check"
 
 
 def _prospect(policy: periodic.Periodic) -> str:
     if not policy.known:
         return "could not be checked"
-    return "does not come true within a week" if policy.after is None else f"comes true {_when(policy)}"
+    return "does not come true within a week" if policy.after is None else f"comes true {policy.when}"
 
 
 def _both_ends(reason: str) -> str:

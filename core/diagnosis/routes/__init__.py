@@ -1,6 +1,6 @@
 """Why a routed or grid job waits, and the doctor's checks of routers."""
 
-from poolwatch.core.diagnosis.gate import Examined
+from poolwatch.core.diagnosis.examined import Examined
 from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.routing.presence import has_trail, may_have_router

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from poolwatch.core.diagnosis.gate import Examined
+from poolwatch.core.diagnosis.examined import Examined
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.routes import copies
 from poolwatch.core.diagnosis.routes.grid import grid_stop

@@ -1,4 +1,4 @@
-"""What examining a job at one gate yields."""
+"""What following a routed or grid job yields."""
 
 from collections.abc import Callable, Sequence
 
