@@ -29,6 +29,8 @@ def _policy_unknown(case: Case) -> list[str]:
     return [] if case.policy.known else ["settings"]
 
 
+_SUMMED_UP, _DESCRIBED = ("Schedd", "Negotiator"), ("max-jobs-running", "negotiator-down")
+"""The usual line of these gates explains only these causes. For another, its sentence stands there."""
 _SCHEDD = _Item("Schedd", schedd.describe, schedd.unchecked)
 _TO_THE_SLOTS = (
     _SCHEDD,
@@ -56,8 +58,10 @@ def of(case: Case, obstacles: list[Obstacle]) -> tuple[list[Line], list[Section]
     for item in items:
         if text := item.describe(case):
             otherwise = Mark.UNCHECKED if any(item.unchecked(case)) else item.cleared
+            if item.title == "Matching" and not case.able and otherwise is Mark.PASS:
+                otherwise = Mark.NONE
             mark = Mark.FAIL if item.title in failed else otherwise
-            if item is _SCHEDD and mark is Mark.FAIL and failed[item.title].cause != "max-jobs-running":
+            if mark is Mark.FAIL and item.title in _SUMMED_UP and failed[item.title].cause not in _DESCRIBED:
                 text = shortened(failed[item.title].reason.summary, 60)
             link = Link("section", (item.title,)) if item.breakdown else None
             lines.append(Line(text, item.title, mark, bar=item.bar(case), link=link))

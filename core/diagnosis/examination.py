@@ -14,6 +14,7 @@ from poolwatch.core.diagnosis.gates import (
     factory,
     fair_share,
     flocking,
+    full,
     limits,
     local,
     looping,
@@ -34,7 +35,7 @@ from poolwatch.core.text import duration
 
 _STATE = (dag.GATE, factory.GATE, state.GATE)
 _MATCHING = (machines.ABSENCE, odd_requests.GATE, requirements.GATE, machines.GATE)
-_ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, crowding.FULL)
+_ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, full.GATE)
 
 
 def _meet(case: Case, gates: Iterable[Gate]) -> list[Obstacle]:
@@ -71,6 +72,7 @@ def obstacles(case: Case) -> list[Obstacle]:
             requirements.GATE,
             parallel.GATE,
             limits.PARALLEL,
+            quota.PARALLEL,
             looping.GATE,
         ]
         return _meet(case, gates) or _meet(case, [parallel.NEXT_CYCLE])

@@ -1,6 +1,5 @@
 """Phrases that many findings share."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from poolwatch.core.matching import bits
@@ -58,9 +57,15 @@ def machine_link(offers: Offers, rows: int) -> Link | None:
 
 
 def holders(offers: Offers, claims: int) -> str:
-    """bob (12 slots) and ann (1 slot)."""
-    counts = Counter({name: (rows & claims).bit_count() for name, rows in offers.by_holder.items()})
-    return listed(f"{short_name(str(name))} ({plural(n, 'slot')})" for name, n in counts.most_common() if n)
+    """bob (12 slots) and ann (1 slot, promised to carl)."""
+
+    def holding(name: object, rows: int) -> str:
+        heirs = listed(short_name(str(heir)) for heir, won in offers.won.items() if won & rows)
+        promise = f", promised to {heirs}" if heirs else ""
+        return f"{short_name(str(name))} ({plural(rows.bit_count(), 'slot')}{promise})"
+
+    held = [(name, rows & claims) for name, rows in offers.by_occupant.items() if rows & claims]
+    return listed(holding(*each) for each in sorted(held, key=lambda each: -each[1].bit_count()))
 
 
 def idle_claims(offers: Offers, claims: int) -> Iterator[str]:

@@ -159,6 +159,10 @@ class Offers:
         return dict(zip(self.holders.values, self.holders.partition.members, strict=True))
 
     @cached_property
+    def by_occupant(self) -> dict[Value, int]:
+        return dict(zip(self.charged.values, self.charged.partition.members, strict=True))
+
+    @cached_property
     def carved(self) -> int:
         """The claims that are dynamic slots."""
         return self.claims_on(self.partitionable)

@@ -1,4 +1,4 @@
-"""The machines that would take the job have no room for it now."""
+"""The machines that would take the job have something free, but not what it needs."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, compress
@@ -19,14 +19,10 @@ from poolwatch.core.diagnosis.phrases import (
     most_common,
     policy_of,
     quoted,
-    sentence,
-    the_machines,
     traced,
-    verb,
 )
 from poolwatch.core.diagnosis.remedies import pool_command, slot_names
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.evaluation import holds
 from poolwatch.core.matching.reach import Side
@@ -34,16 +30,14 @@ from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
 from poolwatch.core.pool.expression import literal
-from poolwatch.core.text import date, listed, plural, short_name
+from poolwatch.core.text import listed, plural
 
 GATE = Gate("Matching", applies=lambda case: case.waits and not case.free)
-FULL = Gate("Matching", applies=lambda case: GATE.applies(case) and not _roomy(case))
-"""Reported after fair share and preemption, which say more about a full pool."""
 
 _MOST_MACHINES = 50
 
 
-def _short_of(case: Case, rows: int) -> dict[str, float]:
+def short_of(case: Case, rows: int) -> dict[str, float]:
     """The most that is free on any of these slots, of each resource that none has enough of."""
     needs = case.request.profile.needs
     most = {name: of_slots(case.offers.now, f"MY.{name}").order.largest(rows) or 0 for name in needs}
@@ -75,7 +69,7 @@ def right_gpus_busy(case: Case) -> Reason | None:
     return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
 
 
-def _roomy(case: Case) -> int:
+def roomy(case: Case) -> int:
     """The slots that have all the resources free, and would match only if they were emptier."""
     offers, terms = case.offers, Terms.of(case, case.offers.now)
     rows = case.usable & offers.partitionable & case.model.open_to(case.job.schedd)
@@ -85,7 +79,7 @@ def _roomy(case: Case) -> int:
 
 
 def _only_when_emptier(case: Case, side: Side, text: str) -> Reason | None:
-    if not (rows := _roomy(case)):
+    if not (rows := roomy(case)):
         return None
     clause = Clause.of(case.offers.now, text, side, case.subject, rows)
     if not clause.failing:
@@ -99,7 +93,7 @@ def _only_when_emptier(case: Case, side: Side, text: str) -> Reason | None:
         for leaf in leaves[:4]:
             yield traced(leaf)
             yield from (traced(part) for name in leaf.names() for part in name.parts()[:1])
-        yield from _held_by(case)
+        yield from held_by(case)
 
     return Reason(
         Outlook.WAITING,
@@ -128,7 +122,7 @@ def fragmentation(case: Case) -> Reason | None:
     rows, offers, needs = _with_scraps(case), case.offers, case.request.profile.needs
     if rows.bit_count() < 2 or not any(total >= 1 for total in accumulate(_fractions(case, rows))):
         return None
-    short = _short_of(case, rows)
+    short = short_of(case, rows)
     if not short and not Terms.of(case, offers.now).conflict:
         return None
 
@@ -151,7 +145,7 @@ def fragmentation(case: Case) -> Reason | None:
     return Reason(
         Outlook.WAITING,
         f"{why}, though enough is free in pieces across {plural(rows.bit_count(), 'slot')}.",
-        lambda: [f"Free there in all: {listed(total(name) for name in short or needs)}", *_held_by(case)],
+        lambda: [f"Free there in all: {listed(total(name) for name in short or needs)}", *held_by(case)],
         fixes,
     )
 
@@ -168,7 +162,7 @@ def wants_a_share_of_the_machine(case: Case) -> Reason | None:
         (each for each in requests if not all(table.column(name).missing for name in each.slot_attributes)),
         None,
     )
-    if request is None or not (rows := _with_scraps(case)) or _short_of(case, rows):
+    if request is None or not (rows := _with_scraps(case)) or short_of(case, rows):
         return None
     name = request.node.spelling
     free = describe(of_slots(table, f"MY.{name.removeprefix('Request')}").tally(rows))
@@ -179,7 +173,7 @@ def wants_a_share_of_the_machine(case: Case) -> Reason | None:
         lambda: [
             f"{name} = {quoted(case.ad.expression(name), 300)}",
             *transformed(case, name),
-            *_held_by(case),
+            *held_by(case),
         ],
         lambda: [_drain_nearest(case, rows)],
     )
@@ -195,7 +189,7 @@ def _drain_nearest(case: Case, rows: int) -> Fix:
     return Fix(f"Drain {machine}, as condor_defrag would by itself", "admin", command, changes=changes)
 
 
-def _held_by(case: Case) -> Iterator[str]:
+def held_by(case: Case) -> Iterator[str]:
     offers = case.offers
     if claims := offers.claims_on(case.usable):
         yield f"In use by {holders(offers, claims)}"
@@ -206,50 +200,3 @@ def _held_by(case: Case) -> Iterator[str]:
         yield "A backfill slot has only what the machine's other slots leave" + f", which run {users}" * bool(
             users
         )
-
-
-def _staying(case: Case) -> Iterator[str]:
-    """Why the holders may keep their slots even when a job ends, or a policy says otherwise."""
-    offers, name = case.offers, case.job.submitter
-    claims = offers.claims_on(case.usable)
-    if not case.policy.never_evicts and (own := claims & offers.by_holder.get(name, 0)):
-        yield (
-            f"{short_name(name)} holds {plural(own.bit_count(), 'slot')} there, "
-            "and priority never evicts a submitter's own"
-        )
-    waiting = (each for each in case.model.backlogs.values() if each.idle and each.name != name)
-    if reusing := [short_name(each.name) for each in waiting if offers.by_holder.get(each.name, 0) & claims]:
-        yield (
-            f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
-            "and may reuse those claims until CLAIM_WORKLIFE runs out"
-        )
-
-
-@FULL.cause("pool-full")
-def pool_full(case: Case) -> Reason:
-    offers, needs = case.offers, case.request.profile.needs
-    short = _short_of(case, case.usable & offers.partitionable) if case.usable & offers.partitionable else {}
-    subject = sentence(f"{the_machines(offers, case.usable)} that would take it")
-    if short and "Cpus" not in short:
-        name, most = next(iter(short.items()))
-        left = f"at most {amount(name, most)}" if most else f"no {name if name == 'GPUs' else name.lower()}"
-        state = (
-            f"{verb(offers, case.usable, 'has', 'have')} {left} free, "
-            f"and it needs {bare_amount(name, needs[name])}"
-        )
-    else:
-        state = f"{verb(offers, case.usable, 'is', 'are')} busy"
-
-    def evidence() -> Iterator[str]:
-        yield from _held_by(case)
-        began = of_slots(offers.held, "0 - MY.EnteredCurrentState") if offers.held.size < 2000 else None
-        if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
-            yield f"The oldest claim there dates from {date(-oldest)}"
-        if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
-            yield f"{short_name(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
-        yield from _staying(case)
-        if case.policy.never_evicts and case.policy.known:
-            yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
-
-    summary = f"{subject} {state}. It must wait for a slot to free up."
-    return Reason(Outlook.WAITING, summary, evidence, lambda: job_edits.ask_for_less(case, case.usable))

@@ -49,8 +49,10 @@ def not_materialized(case: Case) -> Reason:
         Fix("Wait for its earlier jobs", "user"),
     )
     if paused:
-        why = f"it is paused ({ad.text('JobMaterializePauseReason', f'JobMaterializePaused = {paused}')})"
-        fix = Fix("Resume the factory", "user", release)
+        reason = " ".join(ad.text("JobMaterializePauseReason", f"JobMaterializePaused = {paused}").split())
+        why, fix = f"it is paused ({reason})", Fix("Resume the factory", "user", release)
+        if reason.lower().startswith("failed"):
+            fix = Fix("Correct the submit file, and submit the remaining jobs anew", "user")
     elif held:
         why += f". Held, and counting against that: {plural(sum(job.count for job in held), 'job')}"
         fix = Fix("Mend what holds its jobs, then release them", "user", release)

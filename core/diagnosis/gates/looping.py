@@ -85,14 +85,16 @@ def requeued(case: Case) -> Reason | None:
 def failure_loop(case: Case) -> Reason:
     ad, end = case.ad, _commonest_end(case)
     host = (ad.text("LastRemoteHost") or ad.text("RemoteHost")).rpartition("@")[2]
-    logs = f"StarterLog on {host or 'the machine'}"
-    if end == "ShadowException":
-        logs = f"ShadowLog on {case.job.schedd} and {logs}"
     why, advice, who = _EVICTIONS.get(end) or (
         ad.text("VacateReason"),
-        f"Read the job's event log, and {logs}",
+        f"Read the job's event log, and StarterLog on {host or 'the machine'}",
         "machine owner",
     )
+    if why == "Shadow Exception":  # A machine's errors come with its name.
+        why, who = f"its shadow on {case.job.schedd} dies", "admin"
+        advice = (
+            f"Read SchedLog and ShadowLog on {case.job.schedd}; if the shadow logs nothing, see SHADOW_LOG"
+        )
 
     def fixes() -> Iterator[Fix]:
         yield Fix(advice, who)

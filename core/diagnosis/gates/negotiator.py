@@ -22,6 +22,9 @@ GATE = Gate("Negotiator")
 
 _TIME_LIMITS = {"SUBMITTER": 60, "SCHEDD": 120, "PIESPIN": 120, "CYCLE": 1200}
 _LATE = 10
+_AUTHORIZE = Fix(
+    "If it runs, see that the collector's ALLOW_NEGOTIATOR and DENY_NEGOTIATOR admit it", "admin"
+)
 
 
 def describe(case: Case) -> str:
@@ -55,7 +58,7 @@ def down(case: Case) -> Reason | None:
             "The collector knows of no negotiator, so no job is being matched.",
             fixes=lambda: [
                 Fix("On the central manager, start the negotiator", "admin", "condor_on -daemon negotiator"),
-                Fix("If it runs, see that the collector's ALLOW_NEGOTIATOR admits it", "admin"),
+                _AUTHORIZE,
             ],
         )
     beat = pulse(case.snapshot, negotiator)
@@ -68,7 +71,7 @@ def down(case: Case) -> Reason | None:
         f"The negotiator has finished no cycle for {duration(beat.silence)}, though one is due every "
         f"{duration(beat.interval)}{', and it does not answer' if error else ''}.",
         lambda: [f"Its ad lingers in the collector. Asked directly: {error}"] if error else [],
-        lambda: [Fix(f"Read NegotiatorLog on {host}, then restart it", "admin", restart)],
+        lambda: [Fix(f"Read NegotiatorLog on {host}; if it hangs, restart it", "admin", restart), _AUTHORIZE],
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.phrases import idle_claims, quoted
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -84,6 +85,7 @@ def _applies(case: Case) -> bool:
 
 
 GATE = Gate("Quota", applies=_applies)
+PARALLEL = Gate("Dedicated", applies=lambda case: case.policy.tree)
 
 
 def unit(case: Case, amount: float) -> str:
@@ -333,3 +335,28 @@ def at_quota(case: Case) -> Reason | None:
         and not case.forecast.next.started
     )
     return _reason(case, blocked_if(stuck), f"{name} {state} and {surplus}, so {_closed_to(case)}.")
+
+
+@PARALLEL.cause("group-at-quota")
+def dedicated_scheduler_at_quota(case: Case) -> Reason | None:
+    """It negotiates under its own name, whatever group the job names."""
+    seen = view(case)
+    asking = any(
+        bidder.idle and bidder.name.startswith("DedicatedScheduler") for bidder in case.model.bidders
+    )
+    position = Position(case.forecast, case.policy.tree.root)
+    if (
+        not asking
+        or seen.waiting_claims.bit_count() >= seen.needed
+        or not seen.free_nodes
+        or not position.closed
+    ):
+        return None
+    figures = f"may use {unit(case, int(position.limit))} and uses {number(position.usage)}"
+    return Reason(
+        Outlook.WAITING,
+        f"The dedicated scheduler negotiates in the group <none>, whatever group the job names, "
+        f"and that {figures}.",
+        lambda: filter(None, [pool_size(case), f"{plural(seen.free_nodes, 'node')} would be free for it"]),
+        lambda: [Fix("Leave part of the pool to no group, or count more of it as the pool's size", "admin")],
+    )
