@@ -3,7 +3,11 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
+from operator import and_
+
+from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.mismatch import Term, Terms
@@ -97,11 +101,12 @@ def rewrite(case: Case, text: str, leaf: Clause, new: str) -> Iterator[Fix]:
 
 
 def values_that_satisfy(case: Case, leaves: Iterable[Clause]) -> Iterator[dict[str, str]]:
-    """For the failing leaves of someone else's policy: all the edits together, then each alone."""
+    """For the failing leaves of someone else's policy: each edit alone, then all if some slot needs all."""
+    leaves = list(leaves)
     edits = dict(edit for leaf in leaves for edit in _satisfying(case, leaf))
     if len(edits) > 1:
         yield from ({name: text} for name, text in list(edits.items())[:2])
-    if edits:
+    if len(edits) == 1 or (edits and reduce(and_, (leaf.among for leaf in leaves))):
         yield edits
 
 
@@ -112,13 +117,28 @@ def _satisfying(case: Case, leaf: Clause) -> Iterator[tuple[str, str]]:
         key, spelled = name.node.name, name.node.spelling
         present = case.ad.value(key)
         others = [operand.example() for operand in operands if key not in operand.attributes]
-        for value in _candidates(present, others):
-            tried = Clause(
-                leaf.table, leaf.node, leaf.side, leaf.job.with_values({key: quote(value)}), leaf.among
-            )
-            if tried.passing:
-                yield spelled, quote(value)
-                return
+
+        def passes(value: Value, key: str = key) -> bool:
+            return bool(replace(leaf, job=leaf.job.with_values({key: quote(value)})).passing)
+
+        candidates = chain(
+            _candidates(present, others), _nearest_amount(_amounts([present, *others]), passes)
+        )
+        if (value := next(filter(passes, candidates), None)) is not None:
+            yield spelled, quote(value)
+            return
+
+
+def _amounts(values: list[Value]) -> list[float]:
+    return [value for value in values if isinstance(value, int | float) and not isinstance(value, bool)]
+
+
+def _nearest_amount(known: list[float], passes: Callable[[Value], bool]) -> Iterator[Value]:
+    """For a number that is part of a sum. It is rounded well down, since the sum may hold the time."""
+    for start in filter(math.isfinite, known[:1]):
+        if most := bisect_left(range(1, int(min(start, 2**40))), True, key=lambda less: not passes(less)):
+            yield _two_digits(0.95 * most)
+        yield from (2 * start, 10 * start)
 
 
 def _is_the_jobs(case: Case, name: Clause) -> bool:
@@ -139,7 +159,8 @@ def _candidates(present: Value, others: list[Value]) -> Iterator[Value]:
         yield other
         if isinstance(other, int | float) and not isinstance(other, bool):
             yield from (other - 1, other + 1)
-    yield from (True, False)
+    if not _amounts([present, *others]):
+        yield from (True, False)
 
 
 def set_values(case: Case, leaves: Iterable[Clause]) -> Iterator[Fix]:

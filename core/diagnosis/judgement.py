@@ -5,16 +5,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 from poolwatch.core.diagnosis import periodic, routes
-from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.case import UNSUBMITTED, Case
 from poolwatch.core.diagnosis.cause import Obstacle
 from poolwatch.core.diagnosis.cycles import hint
 from poolwatch.core.diagnosis.examination import obstacles, unchecked
 from poolwatch.core.diagnosis.examined import Examined
-from poolwatch.core.diagnosis.finding_jobs import Found
+from poolwatch.core.diagnosis.finding_jobs import Found, find
+from poolwatch.core.diagnosis.gates import flocking
+from poolwatch.core.diagnosis.remedies import unreplayable
 from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
 from poolwatch.core.diagnosis.verification import first_verified
 from poolwatch.core.negotiation.forecast import Forecast
+from poolwatch.core.negotiation.loading import forecasts
 from poolwatch.core.negotiation.requests import needs_a_slot
+from poolwatch.core.pool.abroad import Abroad
 from poolwatch.core.pool.jobs import JobSet, Status
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import date, duration
@@ -29,22 +33,32 @@ class _Head(NamedTuple):
 
 
 class Judgement:
-    def __init__(self, snapshot: Snapshot, forecasts: list[Forecast], found: Found) -> None:
+    def __init__(self, snapshot: Snapshot, replays: list[Forecast], found: Found) -> None:
         self.found = found
-        self._negotiators = len(forecasts)
+        self._negotiators = len(replays)
         self.routed: Examined | None = routes.examine(snapshot, found.own)
         # Idle jobs are in the replay as sets. For the rest, it is their own hold reason or host that tells.
         job = found.like if found.like.status is Status.IDLE else found.own
-        cases = [Case(snapshot, forecast, job, place=found.place, job_id=found.id) for forecast in forecasts]
+        cases = [Case(snapshot, forecast, job, place=found.place, job_id=found.id) for forecast in replays]
         self.local = not (self.routed and self.routed.final)
         """Whether the pool's own gates have a say."""
         examined = [(case, obstacles(case) if self.local and not case.problem else []) for case in cases]
         self.case, self.obstacles = min(examined, key=lambda each: _how_stuck(*each))
+        if self.local and found.id != UNSUBMITTED and (partners := _partners(self.case)):
+            there = [_judged_in(Abroad(snapshot, each.collector), found) for each in partners]
+            best = min(there, key=lambda each: _how_stuck(each.case, each.obstacles))
+            self.case, self.obstacles, self._negotiators = best.case, best.obstacles, best._negotiators
+
+    @property
+    def abroad(self) -> bool:
+        """The case is that in another pool, whose machines and accounts are not this pool's to open."""
+        return isinstance(self.case.snapshot, Abroad)
 
     @cached_property
     def _heads(self) -> list[_Head]:
+        where = f"It flocks to the pool {self.case.snapshot.collector}. There: " if self.abroad else ""
         own = [
-            _Head(Verdict(each.cause, each.reason.outlook, each.reason.summary), each)
+            _Head(Verdict(each.cause, each.reason.outlook, where + each.reason.summary), each)
             for each in self.obstacles
         ]
         if not self.routed or not self.routed.findings:
@@ -81,7 +95,7 @@ class Judgement:
     def room(self) -> int:
         """The slots that it could use as they are."""
         waiting = self.local and self.case.job.status is Status.IDLE and needs_a_slot(self.case.job)
-        return self.case.free if waiting else 0
+        return self.case.free if waiting and not self.abroad else 0
 
     @cached_property
     def unchecked(self) -> tuple[str, ...]:
@@ -101,7 +115,10 @@ class Judgement:
             ]
             fixes.sort(key=lambda fix: not fix.verified)
             evidence = (*reason.evidence(), *(self._context() if first else ()))
-            yield Finding(head.verdict.cause, reason.outlook, reason.summary, evidence, tuple(fixes))
+            if self.abroad:
+                fixes = [fix if fix.who == "user" else unreplayable(fix) for fix in fixes]
+            summary = head.verdict.summary if first else reason.summary
+            yield Finding(head.verdict.cause, reason.outlook, summary, evidence, tuple(fixes))
 
     def _context(self) -> Iterator[str]:
         ad = self.case.ad
@@ -133,6 +150,16 @@ class Judgement:
             findings=tuple(self._findings()),
             unchecked=self.unchecked,
         )
+
+
+def _partners(case: Case) -> list[flocking.Partner]:
+    """If only pools that its schedd flocks to would take a job, the cause lies in those."""
+    serial = case.job.status is Status.IDLE and needs_a_slot(case.job) and "procid" in case.ad
+    return flocking.reached(case) if serial and not case.problem else []
+
+
+def _judged_in(pool: Abroad, found: Found) -> Judgement:
+    return Judgement(pool, forecasts(pool), find(pool, found.key))
 
 
 def _how_stuck(case: Case, found: list[Obstacle]) -> tuple[bool, bool, int]:

@@ -53,4 +53,4 @@ def transformed(case: Case, attribute: str) -> Iterator[str]:
     sets = re.compile(rf"(?im)^.*\b(eval_?)?(set|default)[\s_]+{re.escape(attribute)}\b.*$")
     for knob, text in case.point.additions.items():
         if line := sets.search(text):
-            yield f"The schedd's {knob} sets it in the jobs that it covers: {quoted(line[0].strip(), 160)}"
+            yield f"The schedd's {knob} has, for the jobs that it covers: {quoted(line[0].strip(), 160)}"

@@ -33,6 +33,10 @@ def prepare(snapshot: Snapshot, *tried: str) -> list[Forecast]:
 def _in_full(judgement: Judgement) -> Answer:
     routed = judgement.routed
     gates, sections = checklist.of(judgement.case, judgement.obstacles) if judgement.local else ([], [])
+    if judgement.abroad:
+        sections = [
+            replace(each, lines=tuple(replace(line, link=None) for line in each.lines)) for each in sections
+        ]
     return replace(
         judgement.answer(),
         gates=(*gates, *(routed.gates if routed else ())),

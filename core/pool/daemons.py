@@ -68,12 +68,10 @@ class DaemonAds(Query, frozen=True):
     """The small ads: schedds, submitters, negotiators, accounting and routers."""
 
     collector: str
-    foreign: bool = False
-    """Set for a pool that is only flocked to."""
 
     @property
     def key(self) -> str:
-        return f"daemons|{self.collector}" if self.foreign else "daemons"
+        return "daemons"
 
     def also_read(self, ads: Sequence[Ad]) -> frozenset[str]:
         return frozenset(map(str.lower, _IDENTITY.union(*_PROJECTIONS.values())))

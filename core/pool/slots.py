@@ -47,11 +47,10 @@ class SlotAds(Query, frozen=True):
     timeout = 60
     collector: str
     kind: str
-    foreign: bool = False
 
     @property
     def key(self) -> str:
-        return f"slots|{self.kind}" + (f"|{self.collector}" if self.foreign else "")
+        return f"slots|{self.kind}"
 
     def fetch(self) -> list[Ad]:
         return self._query(self.attributes | (_CLAIM if self.kind == "dynamic" else _CLAIM | _MACHINE))

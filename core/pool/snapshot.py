@@ -77,7 +77,7 @@ def derived(function: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concate
 
     @wraps(function)
     def remembering(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (function, args, *kwargs.items())
+        key = (function, snapshot.collector, args, *kwargs.items())
         if key in snapshot.memory:
             value, sources = snapshot.memory[key]
             snapshot.used += sources

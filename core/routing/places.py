@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from poolwatch.core.pool.abroad import Abroad
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import Daemon, DaemonAds, all_schedds
 from poolwatch.core.pool.jobs import Queue, Status, Universe, queues
@@ -92,7 +93,7 @@ def locate(snapshot: Snapshot, name: str, pool: str) -> Place:
     ours = all_schedds(snapshot)
     if not pool:
         return Place(_named(ours, name), snapshot.collector)
-    ads = snapshot.read(DaemonAds(pool, foreign=True)).ads
+    ads = Abroad(snapshot, pool).read(DaemonAds(pool)).ads
     found = _named({ad.text("Name"): Daemon.of(ad) for ad in ads if ad.text("MyType") == "Scheduler"}, name)
     if found in ours.values():
         return Place(found, snapshot.collector)

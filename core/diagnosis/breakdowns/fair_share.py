@@ -57,6 +57,6 @@ def lines(case: Case) -> Iterator[Line]:
     recent = slots_where(
         offers.held, f"MY.TotalJobRunTime < {_RECENT} || MY.EnteredCurrentState > time() - {_RECENT}"
     )
-    started = (recent & offers.by_occupant.get(name, 0)).bit_count()
+    started = (recent & ~offers.vacating & offers.by_occupant.get(name, 0)).bit_count()
     text = f"{plural(started, 'running job')} of {short_name(name)} began in the last hour"
     yield Line(text, "Rate")

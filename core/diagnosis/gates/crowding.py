@@ -65,7 +65,10 @@ def right_gpus_busy(case: Case) -> Reason | None:
     if "requiregpus" not in case.ad:
         return None
     terms = Terms.of(case, case.offers.now)
-    rows = terms.passing_without(term for term in terms.all if term.flaw is Flaw.GPU) & case.offers.unclaimed
+    cards = [term for term in terms.all if term.flaw is Flaw.GPU]
+    if case.usable & case.offers.unclaimed & terms.passing_without(set(terms.all) - set(cards)):
+        return None  # The right cards are free, and it is something else that their machine lacks.
+    rows = terms.passing_without(cards) & case.offers.unclaimed
     return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
 
 

@@ -36,7 +36,7 @@ def describe(case: Case) -> str:
 
 
 def _deadlock(case: Case, user: str | None = None) -> str:
-    """If all that count against a limit are DAGs with a node that waits for that limit, none can end."""
+    """If all that count against a limit are DAGs whose nodes are held or wait for it, none can end."""
     jobs = [
         job
         for job in case.point.queue.sets
@@ -44,8 +44,14 @@ def _deadlock(case: Case, user: str | None = None) -> str:
     ]
     parents = {job.ad.integer("DAGManJobId") for job in jobs if job.status is Status.IDLE}
     running = [job for job in jobs if job.status in ACTIVE]
-    if not running or any(job.cluster not in parents for job in running):
+    nodes: dict[int, set[Status]] = {}
+    for job in case.point.queue.sets if running else ():
+        nodes.setdefault(job.ad.integer("DAGManJobId"), set()).add(job.status)
+    stalled = [job for job in running if nodes.get(job.cluster) == {Status.HELD}]
+    if not running or any(job.cluster not in parents and job not in stalled for job in running):
         return ""
+    if stalled:
+        return f" None can end: every queued node of DAG {listed(job.id for job in stalled)} is held."
     return (
         f" That is a deadlock: all that runs is DAGMan ({listed(job.id for job in running)}), "
         "waiting for such jobs."

@@ -6,6 +6,7 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms, mistyped
+from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import (
     blamed,
     holders,
@@ -162,9 +163,22 @@ def _suiting(case: Case, rows: int) -> str:
     return sentence(f"{whom} that {verb(offers, rows, 'suits it refuses', 'suit it refuse')}")
 
 
+def _lost(name: Clause) -> bool:
+    column = name.table.column(name.node.name)
+    return (
+        name.node.scope != "target"
+        and not column.missing
+        and not name.among & ~column.where(lambda text: not text)
+    )
+
+
 def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
     for leaf in leaves[:5]:
         yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
+    for name in dict.fromkeys(name for leaf in leaves for name in leaf.job_attributes if name in case.ad):
+        yield from transformed(case, name)
+    if lost := listed({name.node.spelling: 0 for leaf in leaves for name in leaf.names() if _lost(name)}):
+        yield f"Other machines publish {lost}: see STARTD_ATTRS and the STARTD_CRON jobs on these"
     if passing := dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf)):
         yield f"That depends on {listed(passing)}, and so can change with nobody acting"
 
@@ -219,6 +233,19 @@ def start_mistyped(case: Case) -> Reason | None:
     )
 
 
+def _demands(case: Case, rows: int) -> str:
+    """What the slots' policy needs: for the most of them, and for the most of the rest."""
+
+    def demand(named: Clause, facts: int) -> str:
+        return f"{policy_of(named)} needs {quoted(named)}, and {named.facts(facts)}"
+
+    first = blamed(case.slot_clause("MY.Requirements", rows))
+    if not (rest := rows & ~first.among):
+        return demand(first, 3)
+    both = (first, blamed(case.slot_clause("MY.Requirements", rest)))
+    return "; ".join(f"on {listed(case.offers.machines(each.among), 1)}, {demand(each, 2)}" for each in both)
+
+
 @GATE.cause("start-rejects-job")
 def start_rejects(case: Case) -> Reason | None:
     if not (rows := _refusing(case, every_job=False)):
@@ -236,8 +263,7 @@ def start_rejects(case: Case) -> Reason | None:
         text, exempt = f"Exempt the user {owner} from START", f"TARGET.Owner =?= {quote(owner)}"
         yield widen_start(case, text, bits.first(rows), rows, exempt)
 
-    named = blamed(case.slot_clause("MY.Requirements", rows))
-    summary = f"{_suiting(case, rows)} it: {policy_of(named)} needs {quoted(named)}, and {named.facts(3)}."
+    summary = f"{_suiting(case, rows)} it: {_demands(case, rows)}."
     return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
 
 

@@ -38,11 +38,7 @@ def name_mismatch(case: Case) -> Reason | None:
         return None
     named = slots_where(offers.now, "isString(MY.DedicatedScheduler)")
     theirs = listed(str(name) for name, _ in of_slots(offers.now, "MY.DedicatedScheduler").tally(named))
-    lines = (
-        f"DedicatedScheduler = {setting(quote(seen.name))}\nSTARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler"
-    )
-    edits = {"DedicatedScheduler": quote(seen.name)}
-    fixes = [set_startds(case, "Name this schedd on the machines", named or case.able, lines, edits)]
+    fixes = [_dedicate(case, named or case.able)]
     opening = "Its dedicated scheduler is"
     if case.ad.integer("JobUniverse") != case.job.universe:
         opening = "WantParallelScheduling hands it to"
@@ -55,6 +51,21 @@ def name_mismatch(case: Case) -> Reason | None:
         lambda: ["The name is DedicatedScheduler@ and the schedd's whole Name; only letter case may differ"],
         lambda: fixes,
     )
+
+
+def _strays(case: Case) -> tuple[int, str]:
+    """The slots that would take the job but name a schedd which the pool lacks, and what they name."""
+    known = {f"dedicatedscheduler@{name.lower()}" for name in case.model.points}
+    names = of_slots(case.offers.now, "MY.DedicatedScheduler")
+    rows = case.working & names.where(lambda name: isinstance(name, str) and name.lower() not in known)
+    return rows, listed(str(name) for name, _ in names.tally(rows))
+
+
+def _dedicate(case: Case, rows: int) -> Fix:
+    name = quote(view(case).name)
+    lines = f"DedicatedScheduler = {setting(name)}\nSTARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler"
+    text = f"Name this schedd on {listed(case.offers.machines(rows)) or 'the machines'}"
+    return set_startds(case, text, rows, lines, {"DedicatedScheduler": name})
 
 
 def refusals(case: Case) -> list[Clause]:
@@ -84,10 +95,16 @@ def too_few(case: Case) -> Reason | None:
             f"on {plural(leaves[0].among.bit_count(), 'slot')} {whose} needs {quoted(leaves[0], 60)}"
         )
 
+    strays, theirs = _strays(case)
+    if strays:
+        why += (
+            f". On {listed(offers.machines(strays))} DedicatedScheduler is {theirs}, which is no schedd here"
+        )
+
     def evidence() -> Iterator[str]:
         yield (
             f"MaxHosts adds up to {number(seen.needed)}; "
-            f"{plural(seen.slots.bit_count(), 'slot')} name {seen.name}"
+            f"{seen.name} is named by {plural(seen.slots.bit_count(), 'slot')}"
         )
         yield from (f"On {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}" for leaf in leaves[:3])
         if seen.confined:
@@ -105,6 +122,8 @@ def too_few(case: Case) -> Reason | None:
             )
 
     def fixes() -> Iterator[Fix]:
+        if strays:
+            yield _dedicate(case, strays)
         if seen.confined:
             yield edit_job(case, "Let it span several groups", {"WantParallelSchedulingGroups": "false"})
         if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):

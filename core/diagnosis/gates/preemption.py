@@ -35,6 +35,10 @@ def _with_joining(case: Case, settings: dict[str, str]) -> dict[str, str]:
     return {**settings, "ALLOW_PSLOT_PREEMPTION": "true"} if small else settings
 
 
+def _evictor(contest: Contest) -> str:
+    return "The machines' RANK" if contest.claims & contest.rights.ranks_higher else "The policy"
+
+
 def _promised(case: Case, claims: int, opening: str) -> Reason:
     offers = case.offers
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
@@ -86,6 +90,14 @@ def retirement(case: Case) -> Reason | None:
     return _promised(case, retiring, f"It could evict {holders(case.offers, retiring)}")
 
 
+def _ranked_as_high(case: Case) -> Iterator[str]:
+    contest = Contest.of(case)
+    if contest.claims & contest.rights.ranks_higher and (equals := contest.claims & ~contest.evictable):
+        rank = Clause.of(case.offers.held, "MY.Rank", Side.SLOT, case.subject, equals)
+        texts = listed(quoted(part) for part in rank.parts())
+        yield f"RANK = {texts} likes the jobs of {holders(case.offers, equals)} at least as well as this one"
+
+
 @GATE.cause("preemption-victims-too-small")
 def victims_too_small(case: Case) -> Reason | None:
     contest, offers, joined = Contest.of(case), case.offers, case.policy.joins_victims
@@ -101,7 +113,10 @@ def victims_too_small(case: Case) -> Reason | None:
     }
     name = next((name for name in needs if largest[name] < needs[name]), "Cpus")
     if joined:
-        why = "even together they free too little on any one machine"
+        spared = holders(offers, contest.claims & ~contest.evictable)
+        why = "even together they free too little on any one machine" + f", and it spares {spared}" * bool(
+            spared
+        )
     else:
         why = (
             f"none of those slots has more than {bare_amount(name, largest[name])}, "
@@ -120,10 +135,11 @@ def victims_too_small(case: Case) -> Reason | None:
     return Reason(
         Outlook.WAITING,
         f"It needs {amount(name, needs[name])}. "
-        f"The policy would evict {holders(offers, contest.evictable)}, but {why}.",
+        f"{_evictor(contest)} would evict {holders(offers, contest.evictable)}, but {why}.",
         lambda: [
             f"Request{name} = {number(needs[name])}; the largest evictable slot has {number(largest[name])}",
             f"ALLOW_PSLOT_PREEMPTION = {str(joined).lower()}",
+            *_ranked_as_high(case),
         ],
         fixes,
     )
@@ -134,11 +150,10 @@ def switched_off(case: Case) -> Reason | None:
     contest = Contest.of(case)
     if case.policy.preempts or not contest.evictable:
         return None
-    by = "The machines' RANK" if contest.claims & contest.rights.ranks_higher else "The policy"
     knob = case.policy.knobs.set_as("NEGOTIATOR_CONSIDER_PREEMPTION")
     return Reason(
         Outlook.WAITING,
-        f"{by} would evict {holders(case.offers, contest.evictable)}, "
+        f"{_evictor(contest)} would evict {holders(case.offers, contest.evictable)}, "
         "but NEGOTIATOR_CONSIDER_PREEMPTION is false.",
         lambda: [f"{knob} = false", f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 300)}"],
         lambda: [

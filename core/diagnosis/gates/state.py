@@ -80,8 +80,8 @@ def _both_ends(reason: str) -> str:
     """The error that matters tends to come last."""
     return (
         reason
-        if len(reason) <= 190
-        else f"{reason[:70].rpartition(' ')[0]} … {reason[-120:].partition(' ')[2]}"
+        if len(reason) <= 220
+        else f"{reason[:70].rpartition(' ')[0]} … {reason[-150:].partition(' ')[2]}"
     )
 
 
