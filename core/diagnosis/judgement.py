@@ -12,7 +12,6 @@ from poolwatch.core.diagnosis.examination import obstacles, unchecked
 from poolwatch.core.diagnosis.examined import Examined
 from poolwatch.core.diagnosis.finding_jobs import Found, find
 from poolwatch.core.diagnosis.gates import flocking
-from poolwatch.core.diagnosis.remedies import unreplayable
 from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
 from poolwatch.core.diagnosis.verification import first_verified
 from poolwatch.core.negotiation.forecast import Forecast
@@ -115,8 +114,6 @@ class Judgement:
             ]
             fixes.sort(key=lambda fix: not fix.verified)
             evidence = (*reason.evidence(), *(self._context() if first else ()))
-            if self.abroad:
-                fixes = [fix if fix.who == "user" else unreplayable(fix) for fix in fixes]
             summary = head.verdict.summary if first else reason.summary
             yield Finding(head.verdict.cause, reason.outlook, summary, evidence, tuple(fixes))
 

@@ -35,42 +35,42 @@ def _reasons(snapshot: Snapshot) -> Iterator[tuple[int, str, Mark]]:
     forecasts = prepare(snapshot)
     model = forecasts[0].model
     offers, now = model.offers, model.offers.now
-    yield offers.offline, "are asleep or switched off", Mark.NONE
-    yield offers.draining, "are being drained", Mark.NONE
-    yield offers.closing, "are on machines that are shutting down", Mark.NONE
+    yield offers.offline, "asleep or switched off", Mark.NONE
+    yield offers.draining, "being drained", Mark.NONE
+    yield offers.closing, "on machines that are shutting down", Mark.NONE
     refusals = Refusals(offers, NO_JOB, now.everything)
     for leaf in refusals.closing_leaves():
-        yield leaf.among, f"are on machines that refuse every job: {traced(leaf)}", Mark.FAIL
-    yield refusals.of_all, "are on machines that refuse every job", Mark.FAIL
+        yield leaf.among, f"on machines that refuse every job: {traced(leaf)}", Mark.FAIL
+    yield refusals.of_all, "on machines that refuse every job", Mark.FAIL
     ignored = now.everything
     for forecast in forecasts:
         ignored &= ~forecast.model.supply.visible
-    yield ignored, "are hidden from the negotiator by NEGOTIATOR_SLOT_CONSTRAINT", Mark.FAIL
+    yield ignored, "hidden from the negotiator by NEGOTIATOR_SLOT_CONSTRAINT", Mark.FAIL
     by_cause: dict[tuple[bool, str], int] = {}
     for verdict, room in verdicts_and_room(snapshot).values():
         key = verdict.outlook is not Outlook.STARTING, verdict.cause
         by_cause[key] = by_cause.get(key, 0) | room
     for (stuck, cause), rows in sorted(by_cause.items(), key=lambda each: (each[0][0], -each[1].bit_count())):
         yield (
-            (rows, f"fit jobs that are kept off by {cause}", Mark.FAIL)
+            (rows, f"wanted by jobs that are kept off by {cause}", Mark.FAIL)
             if stuck
-            else (rows, "are on offer in the next cycle", Mark.PASS)
+            else (rows, "on offer in the next cycle", Mark.PASS)
         )
     if not (idle := _idle(model)):
-        yield now.everything, "have no takers: no job is waiting", Mark.PASS
+        yield now.everything, "with no takers: no job is waiting", Mark.PASS
         return
     for resource in ("Memory", "Disk"):
         least = min(request.profile.needs.get(resource, 1) for request in idle)
         yield (
             slots_where(now, f"MY.{resource} < {least}"),
-            f"have too little {resource.lower()} for any waiting job",
+            f"with too little {resource.lower()} for any waiting job",
             Mark.NONE,
         )
     wanted = 0
     for request in idle:
         wanted |= model.fit(request).empty
-    yield wanted, "are in pieces too small for the jobs that could use those machines", Mark.NONE
-    yield now.everything, "are on machines that no waiting job suits, or that refuse them all", Mark.NONE
+    yield wanted, "in pieces too small for the jobs that could use those machines", Mark.NONE
+    yield now.everything, "on machines that no waiting job suits, or that refuse them all", Mark.NONE
 
 
 @derived

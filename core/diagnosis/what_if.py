@@ -116,8 +116,9 @@ def what_if(snapshot: Snapshot, changes: Sequence[Change], job: str = "") -> Com
                 mark=Mark.UNCHECKED,
             )
         )
+    where = f" of the pool {judged.case.snapshot.collector}" if judged and judged.abroad else ""
     summary = (
-        f"In the next {MOST_CYCLES} cycles, "
+        f"In the next {MOST_CYCLES} cycles{where}, "
         f"{plural(starts[1].total(), 'job')} would start (now {number(starts[0].total())}) "
         f"and {number(evictions[1].total())} would be evicted (now {number(evictions[0].total())})."
     )

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from lab.captures import job_of
 from lab.scenario import every_scenario
@@ -12,9 +13,10 @@ from poolwatch.core.diagnosis.results import Outlook
 from poolwatch.core.diagnosis.unused import why_unused
 from poolwatch.core.diagnosis.why import why, why_all
 from poolwatch.core.errors import PoolwatchError
+from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import canonical, quote
 from poolwatch.core.pool.pool import Pool
-from tests.diagnosis.pools import recorded, refusing, with_ads
+from tests.diagnosis.pools import recorded, refusing, with_ads, with_readings
 
 TOO_LARGE = "memory-request-too-large"
 
@@ -119,3 +121,51 @@ def test_the_manual_has_every_cause_that_a_scenario_has():
     assert {
         each.cause for each in every_scenario() if each.cause and f"| `{each.cause}` |" not in manual
     } == set()
+
+
+def answer_in(scenario):
+    return why(recorded(scenario), job_of(scenario))
+
+
+def test_a_duration_in_a_sum_is_mended_with_a_shorter_duration():
+    edits = [
+        change for fix in fixes(answer_in("default-walltime-crosses-maintenance")) for change in fix.changes
+    ]
+
+    [seconds] = [int(edit.expression) for edit in edits if edit.attribute == "MaxWallSeconds"]
+
+    assert 30 * 3600 < seconds < 36 * 3600
+
+
+def test_a_clause_that_the_job_cannot_run_without_is_never_dropped():
+    offered = fixes(answer_in("url-plugin-missing-on-large-node"))
+
+    assert not any("Requirements" in (fix.command or "") for fix in offered)
+    assert any("FILETRANSFER_PLUGINS on big.lab.test" in fix.text for fix in offered)
+
+
+def test_an_edit_that_the_schedd_forbids_is_neither_given_nor_verified():
+    assert {(fix.command, fix.verified) for fix in fixes(answer_in("request-cannot-be-edited"))} == {
+        (None, False)
+    }
+
+
+def test_a_job_that_has_won_a_slot_is_not_given_another():
+    lines = [line.text for part in answer_in("victim-slow-to-vacate").breakdowns for line in part.lines]
+
+    assert lines
+    assert not any("is evicted from" in text for text in lines)
+
+
+def test_in_a_pool_that_is_flocked_to_only_our_own_schedds_are_asked():
+    scenario = "flocked-user-at-partners-ceiling"
+    snapshot = recorded(scenario)
+    [there] = (key for key in snapshot.readings if key.startswith("daemons|"))
+    stranger = Ad.of(MyType="Scheduler", Name="ap.partner.test")
+    snapshot = with_readings(snapshot, there, lambda each: replace(each, ads=(*each.ads, stranger)))
+
+    answer = why(snapshot, job_of(scenario))
+
+    assert answer.findings[0].cause == "submitter-ceiling"
+    assert "ap.partner.test" in answer.unchecked[0]
+    assert not any("ap.partner.test" in query.key for query, _ in snapshot.used)
