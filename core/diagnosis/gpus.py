@@ -15,6 +15,7 @@ from poolwatch.core.matching.structure import clauses, split_list
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.pool.ad import from_classads
+from poolwatch.core.pool.expression import references
 from poolwatch.core.text import listed, number, plural
 
 
@@ -25,6 +26,12 @@ def _cards(table: Table, rows: int) -> Table:
         return Table.of(from_classads(map(classad2.ClassAd, texts)), table.now)
 
     return table.remember(("cards", rows), work_out)
+
+
+def thresholds(case: Case) -> str:
+    """The job's own values that RequireGPUs reads, each after a semicolon."""
+    read = (name for _, name in references(case.ad.expression("RequireGPUs")))
+    return "".join(f"; {name} = {quoted(text)}" for name in read if (text := case.ad.expression(name)))
 
 
 def unmet(case: Case, table: Table, rows: int, outlook: Outlook) -> Reason:

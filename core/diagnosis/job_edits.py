@@ -10,7 +10,7 @@ from operator import and_
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.mismatch import Term, Terms
+from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms
 from poolwatch.core.diagnosis.origins import need_behind
 from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted
 from poolwatch.core.diagnosis.remedies import edit_job
@@ -86,6 +86,11 @@ def drop(case: Case, dropped: Iterable[Term], why: str = "") -> Iterator[Fix]:
     if needs := dict.fromkeys(filter(None, (need_behind(case, term) for term in dropped))):
         where = listed(case.offers.machines(terms.passing_without(dropped))) or "the machines"
         yield from (Fix(f"{need.remedy} on {where}", "machine owner") for need in needs)
+    elif any(term.flaw is Flaw.GPU for term in dropped):
+        # The startd tests RequireGPUs itself, whatever Requirements says.
+        if len(dropped) == 1 and (wanted := case.ad.expression("RequireGPUs")):
+            text = f"Drop {quoted(wanted, 60)}, if the program runs on any card"
+            yield edit_job(case, text, {"RequireGPUs": "true"})
     elif sources := [*dict.fromkeys(term.source for term in dropped if term.source)]:
         rows = terms.passing_without(term for term in terms.all if term.source in sources)
         text = f"Drop {listed(quoted(source, 60) for source in sources)}{why}"

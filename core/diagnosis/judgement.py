@@ -102,6 +102,7 @@ class Judgement:
         return tuple(dict.fromkeys([*own, *(self.routed.unchecked if self.routed else ())]))
 
     def _findings(self) -> Iterator[Finding]:
+        offered: set[str | None] = set()
         for head in self._heads:
             if isinstance(head.source, Finding):
                 yield head.source
@@ -112,6 +113,8 @@ class Judgement:
                 for fix in reason.fixes()
                 if fix
             ]
+            fixes = [fix for fix in fixes if not fix.command or fix.command not in offered]
+            offered.update(fix.command for fix in fixes)
             fixes.sort(key=lambda fix: not fix.verified)
             evidence = (*reason.evidence(), *(self._context() if first else ()))
             summary = head.verdict.summary if first else reason.summary

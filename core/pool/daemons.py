@@ -38,6 +38,7 @@ _PROJECTIONS = {
     "Negotiator": _CYCLE | {"DaemonLastReconfigTime"},
     "Accounting": _ACCOUNT,
     "Job_Router": frozenset(),
+    "Defrag": frozenset(),
 }
 
 
@@ -65,7 +66,7 @@ class Daemon(Struct, frozen=True):
 
 
 class DaemonAds(Query, frozen=True):
-    """The small ads: schedds, submitters, negotiators, accounting and routers."""
+    """The small ads: schedds, submitters, negotiators, accounting, routers and condor_defrag."""
 
     collector: str
 
@@ -123,6 +124,7 @@ class Daemons(Struct, frozen=True):
     negotiators: list[Ad]
     accounts: list[Ad]
     routers: list[Ad]
+    defraggers: list[Ad]
 
 
 @derived
@@ -136,7 +138,9 @@ def daemons(snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> Dae
         kinds.get(ad.text("MyType").lower(), []).append(ad)
     schedds = {ad.text("Name"): ad for ad in kinds["scheduler"]}
     return Daemons(
-        reading, schedds, kinds["submitter"], kinds["negotiator"], kinds["accounting"], kinds["job_router"]
+        reading,
+        schedds,
+        *(kinds[kind] for kind in ("submitter", "negotiator", "accounting", "job_router", "defrag")),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.gates.fair_share import share_of
+from poolwatch.core.diagnosis.gates.fair_share import factor_of, share_of
 from poolwatch.core.diagnosis.rivalry import better_placed, own_ahead
 from poolwatch.core.negotiation.offers import slots_where
 from poolwatch.core.report import Bar, Line, Link
@@ -43,9 +43,7 @@ def lines(case: Case) -> Iterator[Line]:
         yield Line(f"and {number(len(more))} more", link=Link("submitters", tuple(more)))
     yield _standing(case, name)
     floor = f"; floor {number(account.floor)}" if account.floor else ""
-    yield Line(
-        f"real priority {number(account.real_priority)} × factor {number(account.factor)}{floor}", depth=1
-    )
+    yield Line(f"real priority {number(account.real_priority)} × factor {factor_of(account)}{floor}", depth=1)
 
     yield Line(f"In {short_name(name)}'s own queue", heading=True)
     ahead = own_ahead(case)

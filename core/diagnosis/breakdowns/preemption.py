@@ -32,7 +32,7 @@ def headline(case: Case) -> str:
     if not case.policy.preempts:
         return f"{busy} there; preemption is switched off"
     return (
-        f"{busy} there; policy or rank would evict "
+        f"{busy} there; policy or rank gives way on "
         f"{number(contest.evictable.bit_count()) if contest.evictable else 'none'}"
     )
 
@@ -103,7 +103,7 @@ def _holder(case: Case, name: str, claims: int) -> Iterator[Line]:
         exposed &= ~rows
     text = (
         f"{plural(claims.bit_count(), 'slot')}, "
-        f"of which {number(exposed.bit_count()) if exposed else 'none'} may be evicted"
+        f"of which {number(exposed.bit_count()) if exposed else 'none'} can be evicted for it"
     )
     yield Line(text, short_name(name), Mark.of(exposed), link=machine_link(offers, offers.homes_of(claims)))
     yield from (Line(f"{number(rows.bit_count())}: {text}", depth=1) for rows, text in protections)

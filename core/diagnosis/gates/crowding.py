@@ -29,6 +29,7 @@ from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import amounts, of_slots, slots_where
 from poolwatch.core.pool.changes import Vacate
+from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import literal
 from poolwatch.core.text import listed, plural
 
@@ -148,7 +149,11 @@ def fragmentation(case: Case) -> Reason | None:
     return Reason(
         Outlook.WAITING,
         f"{why}, though enough is free in pieces across {plural(rows.bit_count(), 'slot')}.",
-        lambda: [f"Free there in all: {listed(total(name) for name in short or needs)}", *held_by(case)],
+        lambda: [
+            f"Free there in all: {listed(total(name) for name in short or needs)}",
+            *held_by(case),
+            _defrag(case),
+        ],
         fixes,
     )
 
@@ -182,6 +187,17 @@ def wants_a_share_of_the_machine(case: Case) -> Reason | None:
     )
 
 
+def _defrag(case: Case) -> str:
+    if not daemons(case.snapshot).defraggers:
+        return "No condor_defrag runs, so nothing gathers the pieces while smaller jobs keep coming"
+    if draining := case.offers.draining & case.able:
+        return f"condor_defrag runs, and {listed(case.offers.machines(draining))} is being drained"
+    return (
+        "condor_defrag runs, but drains no machine that would take it: "
+        "see DEFRAG_REQUIREMENTS, DEFRAG_MAX_WHOLE_MACHINES and DEFRAG_DRAINING_MACHINES_PER_HOUR"
+    )
+
+
 def _drain_nearest(case: Case, rows: int) -> Fix:
     offers = case.offers
     _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
@@ -189,7 +205,7 @@ def _drain_nearest(case: Case, rows: int) -> Fix:
     own = offers.rows_of(machine)
     changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
     command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
-    return Fix(f"Drain {machine}, as condor_defrag would by itself", "admin", command, changes=changes)
+    return Fix(f"Drain {machine}", "admin", command, changes=changes)
 
 
 def held_by(case: Case) -> Iterator[str]:

@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis.phrases import holders, machines, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_account
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import below_floor, better_placed, own_ahead, takers
+from poolwatch.core.negotiation.accounts import Account
 from poolwatch.core.negotiation.requests import PRIORITIES
 from poolwatch.core.text import listed, number, plural, short_name
 
@@ -24,11 +25,16 @@ def share_of(case: Case, name: str) -> str:
     return f"{number(round(100 * due.share, 1))}%" if due else "none"
 
 
+def factor_of(account: Account) -> str:
+    """The negotiator keeps seven digits of it."""
+    return number(float(f"{account.factor:.7g}"))
+
+
 def _standing(case: Case, name: str) -> str:
     account = case.model.accounts[name]
     return (
         f"{short_name(name)}: "
-        f"effective priority {number(round(account.priority))} (factor {number(account.factor)}), "
+        f"effective priority {number(round(account.priority))} (factor {factor_of(account)}), "
         f"share {share_of(case, name)}, usage {number(case.model.supply.usage.get(name, 0))}"
     )
 

@@ -44,7 +44,7 @@ def _staying(case: Case) -> Iterator[str]:
     ]:
         yield (
             f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
-            "and may reuse those claims until CLAIM_WORKLIFE runs out"
+            "and reuse those claims for as long as the machines' CLAIM_WORKLIFE allows"
         )
 
 

@@ -126,6 +126,11 @@ def ceiling(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"Ceiling = {number(most)}; weighted usage = {number(used)}"
+        theirs = (each for each in case.model.backlogs.values() if each.name == name)
+        if others := [
+            each.schedd for each in theirs if each.ad.number("RunningJobs") and each.schedd != case.job.schedd
+        ]:
+            yield f"That counts what runs from {listed(others)}"
         if used < most:
             yield (
                 f"The lightest slot weighs {number(lightest)}"

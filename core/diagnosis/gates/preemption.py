@@ -7,15 +7,15 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.gates.fair_share import lower_factor
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, holders, quoted, traced
+from poolwatch.core.diagnosis.phrases import amounts_of, bare_amount, holders, quoted, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator, set_startds, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.tracing import Clause, describe
-from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.text import date, duration, listed, number, short_name
+from poolwatch.core.negotiation.offers import of_slots, slots_where
+from poolwatch.core.text import date, duration, listed, number, plural, short_name
 
 
 def _applies(case: Case) -> bool:
@@ -111,15 +111,21 @@ def victims_too_small(case: Case) -> Reason | None:
     largest = {
         name: of_slots(offers.held, f"MY.{name}").order.largest(contest.evictable) or 0 for name in needs
     }
-    name = next((name for name in needs if largest[name] < needs[name]), "Cpus")
+    # Each resource may be had in some slot, and all of them in none.
+    short = [name for name in needs if largest[name] < needs[name]][:1]
+    wanted = {name: needs[name] for name in short} or {
+        name: need
+        for name, need in needs.items()
+        if slots_where(offers.held, f"MY.{name} < {need}") & contest.evictable
+    }
     if joined:
         spared = holders(offers, contest.claims & ~contest.evictable)
-        why = "even together they free too little on any one machine" + f", and it spares {spared}" * bool(
-            spared
-        )
+        why = "even together they free too little on any one machine"
+        why += f", and it spares {spared}" if spared else ""
     else:
+        lacks = f"more than {bare_amount(short[0], largest[short[0]])}" if short else "all of that"
         why = (
-            f"none of those slots has more than {bare_amount(name, largest[name])}, "
+            f"none of those slots has {lacks}, "
             "and without ALLOW_PSLOT_PREEMPTION none is ever joined to another or to what is free"
         )
 
@@ -134,10 +140,13 @@ def victims_too_small(case: Case) -> Reason | None:
 
     return Reason(
         Outlook.WAITING,
-        f"It needs {amount(name, needs[name])}. "
+        f"It needs {amounts_of(wanted or needs)}. "
         f"{_evictor(contest)} would evict {holders(offers, contest.evictable)}, but {why}.",
         lambda: [
-            f"Request{name} = {number(needs[name])}; the largest evictable slot has {number(largest[name])}",
+            *(
+                f"Request{name} = {number(need)}; the largest evictable slot has {number(largest[name])}"
+                for name, need in wanted.items()
+            ),
             f"ALLOW_PSLOT_PREEMPTION = {str(joined).lower()}",
             *_ranked_as_high(case),
         ],
@@ -205,7 +214,7 @@ def policy_false(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 400)}"
-        yield from (f"On {number(leaf.among.bit_count())} claims, {traced(leaf)}" for leaf in leaves[:4])
+        yield from (f"On {plural(leaf.among.bit_count(), 'claim')}, {traced(leaf)}" for leaf in leaves[:4])
         for name in [name for leaf in leaves for name in leaf.names() if _no_slot_has(name)][:1]:
             yield (
                 f"No slot has {name.node.spelling}. "

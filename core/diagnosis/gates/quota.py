@@ -8,7 +8,7 @@ from functools import cached_property
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
-from poolwatch.core.diagnosis.phrases import idle_claims, quoted
+from poolwatch.core.diagnosis.phrases import holders, idle_claims, quoted
 from poolwatch.core.diagnosis.remedies import set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.allocation import room_under
@@ -117,7 +117,13 @@ def pool_size(case: Case) -> str:
 
 def _misfiled(case: Case) -> str:
     """Why the job counts under another group than the one that it names."""
-    named = short_name(case.job.submitter).rpartition(".")[0]
+    whole = short_name(case.job.submitter)
+    if whole.lower() in case.policy.tree.by_name and "accountinggroup" in case.ad:
+        return (
+            f' Its AccountingGroup is just "{whole}", with no user after a dot, '
+            f"so the last part is taken for a user, who counts under {case.group.name}."
+        )
+    named = whole.rpartition(".")[0]
     if not named or named.lower() == case.group.name.lower() or "accountinggroup" not in case.ad:
         return ""
     orphaned = named.lower() in map(str.lower, case.policy.tree.orphans)
@@ -175,13 +181,16 @@ def _evidence(case: Case) -> Iterator[str]:
             "demand": standing.demand,
             "allocation": standing.allocation,
         }
-        yield f"{group.name}: " + ", ".join(f"{name} {number(value)}" for name, value in figures.items())
+        name = group.name if group.parent else "The whole pool"
+        yield f"{name}: " + ", ".join(f"{what} {number(value)}" for what, value in figures.items())
     yield (
         f"The limit in the next cycle is {number(int(position.limit))}, with {number(position.usage)} in use"
     )
-    tree, claims = case.policy.tree, case.offers.by_holder.items()
-    within = (rows for name, rows in claims if position.binding in tree.group_of(str(name)).path)
-    yield from idle_claims(case.offers, sum(within))
+    tree, claims = case.policy.tree, case.offers.by_occupant.items()
+    within = sum(rows for name, rows in claims if position.binding in tree.group_of(str(name)).path)
+    if within and position.binding.parent:
+        yield f"In {position.binding.name}, the slots are held by {holders(case.offers, within)}"
+    yield from idle_claims(case.offers, within)
 
 
 def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
@@ -197,25 +206,41 @@ def _fixes(case: Case) -> Iterator[Fix | list[Fix]]:
     if position.binding.parent:
         yield _more_quota(case, position.binding)
     else:
-        yield Fix(
-            "Submit it under one of the accounting groups, or leave part of the pool to no group", "user"
-        )
+        text = "Submit it with accounting_group and accounting_group_user, or leave some quota to no group"
+        yield Fix(text, "user")
+    if case.policy.constraint("SLOT_POOLSIZE") != "true":
+        settings = {"NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT": "true"}
+        yield set_negotiator(case.policy, "Count every slot in the size of the pool", settings)
 
 
 def _more_quota(case: Case, group: Group) -> list[Fix]:
-    """A fraction may be scaled down again with its siblings', and a later spin wants a whole slot's room."""
+    """A later spin wants a whole slot's room."""
     used = sum(case.forecast.last.closing.group_usage[each] for each in group.subtree)
-    quota, options = case.model.quotas[group].subtree, []
-    for needed in sorted(
-        {math.ceil(used + room) for room in (case.weight, max(case.weight, case.model.supply.lightest))}
-    ):
+    rooms = (case.weight, max(case.weight, case.model.supply.lightest))
+    options = []
+    for needed in sorted({math.ceil(used + room) for room in rooms}):
         text = f"Raise the quota of {group.name} to {unit(case, needed)}"
-        if group.configured and not group.static and quota > 0:
-            fraction = min(1, math.ceil(1000 * group.configured * (needed + 0.01) / quota) / 1000)
-            options.append(set_negotiator(case.policy, text, {group.quota_knob: str(fraction)}))
+        if found := _fraction_for(case, group, needed):
+            fraction, shrinks = found
+            cost = ", which shrinks its siblings'" if shrinks else ""
+            options.append(set_negotiator(case.policy, text + cost, {group.quota_knob: str(fraction)}))
+        if group.configured and not group.static:
             text += ", as a fixed number in place of its fraction"
         options.append(set_negotiator(case.policy, text, {f"GROUP_QUOTA_{group.name}": str(needed)}))
     return options
+
+
+def _fraction_for(case: Case, group: Group, needed: int) -> tuple[float, bool] | None:
+    """The dynamic quota that comes to so much, and whether the siblings' are then scaled down."""
+    quota = case.model.quotas[group].subtree
+    if not group.parent or not group.configured or group.static or quota <= 0:
+        return None
+    others = sum(each.configured or 0 for each in group.parent.children if not each.static) - group.configured
+    share = (needed + 0.01) / quota * group.configured / max(1, others + group.configured)
+    if share >= 1:
+        return None
+    fraction = math.ceil(1000 * max(share, share * others / (1 - share))) / 1000
+    return (fraction, others + fraction > 1) if fraction <= 1 else None
 
 
 def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:
@@ -319,6 +344,8 @@ def at_quota(case: Case) -> Reason | None:
             f"uses {number(used)} of its quota of {unit(case, quota)}, "
             "has no room left once other jobs start,"
         )
+    elif not used and not quota:
+        state = "has no quota of its own"
     elif used == quota:
         state = (
             f"uses all {unit(case, quota)} of its quota"

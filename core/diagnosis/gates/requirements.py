@@ -273,13 +273,16 @@ def conflicting(case: Case) -> Reason | None:
     if not conflict:
         return None
 
+    def named(term: Term, width: int) -> str:
+        wanted = case.ad.expression("RequireGPUs") if term.flaw is Flaw.GPU else ""
+        return f"a GPU with {quoted(wanted, width)}" if wanted else quoted(term.clause, width)
+
     def evidence() -> Iterator[str]:
         for term in conflict:
-            passing = term.clause.on(term.passing)
-            yield (
-                f"{quoted(term.clause, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: "
-                f"{passing.facts(2)}"
-            )
+            facts = term.clause.on(term.passing).facts(2)
+            if term.flaw is Flaw.GPU:
+                facts = f"{listed(case.offers.machines(term.passing))}{gpus.thresholds(case)}"
+            yield f"{named(term, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: {facts}"
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:
@@ -292,6 +295,9 @@ def conflicting(case: Case) -> Reason | None:
             ]
             yield from job_edits.drop(case, alike)
 
-    clauses = listed((quoted(term.clause, 70) for term in conflict), 4)
-    summary = f"{number(len(conflict))} clauses each hold somewhere, but never on one machine: {clauses}."
+    clauses = listed((named(term, 70) for term in conflict), 4)
+    split = sorted(set.intersection(*(set(case.offers.machines(term.passing)) for term in conflict)))
+    unit = "slot" if split else "machine"
+    summary = f"{number(len(conflict))} clauses each hold somewhere, but never on one {unit}: {clauses}."
+    summary += f" They are met by different slots of {listed(split)}." if split else ""
     return Reason(Outlook.BLOCKED, summary, evidence, fixes)
