@@ -89,6 +89,13 @@ class Case:
         room = self.fit.now & self.offers.unclaimed | self.model.vacated
         return self.usable & room & self.model.open_to(self.job.schedd)
 
+    def kept_from(self, rows: int) -> int:
+        """Those of these ruled-out slots that matter: all, if no other would do, or else those with room."""
+        rows &= self.working
+        if not self.usable:
+            return rows if rows == self.working else 0
+        return rows & self.fit.now & self.offers.unclaimed if rows and not self.free and not self.start else 0
+
     @cached_property
     def won(self) -> int:
         """The claim that it is matched to, if it waits for another job to leave. A set of one."""

@@ -27,7 +27,7 @@ _NOT_GROUPS = ("max_allocation_rounds", "round_robin_rate")
 
 def doctor(snapshot: Snapshot) -> Checkup:
     models = [forecast.model for forecast in forecasts(snapshot)]
-    found = [*_schedds(models[0]), *_ranks(models[0]), *_dedicated(models[0])]
+    found = [*_schedds(models[0]), *_ranks(models[0]), *_dedicated(models[0]), *_disks(models[0])]
     unchecked = [f"the slots: {error}" for error in [slots(snapshot).reading.error] if error]
     for model in () if only_routes(snapshot) else models:
         found += _negotiator(snapshot, model)
@@ -259,3 +259,9 @@ def _dedicated(model: Model) -> Iterator[Fault]:
                 (f"The schedds go by {listed(known)}",),
                 (fix,),
             )
+
+
+def _disks(model: Model) -> Iterator[Fault]:
+    if names := listed(model.offers.machines(model.offers.diskless)):
+        fix = Fix("Free some space in EXECUTE, or lower RESERVED_DISK, which is in MB", "machine owner")
+        yield Fault("machine-without-disk", "warning", f"No job can run on {names}: Disk is 0.", fixes=(fix,))

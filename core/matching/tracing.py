@@ -134,11 +134,13 @@ class Clause(Struct, frozen=True):
 
     def facts(self, most: int = 4) -> str:
         """The values on each side, such as `RequestMemory = 65,536; Memory is 8,000 to 32,000`."""
-        found = (
-            f"{name.text} {describe(name.values(), _reads_as_dates(name))}"
-            for name in islice(self.names(), most)
-        )
-        return "; ".join(found) if self.among else ""
+        return "; ".join(map(self._fact, islice(self.names(), most))) if self.among else ""
+
+    def _fact(self, name: "Clause") -> str:
+        definition = self.job.ad.get(name.node.name)
+        if definition and f"countmatches({name.text}".lower() in self.text.lower():
+            return f"{name.text} = {pretty(definition)}"  # It has a value only for one card at a time.
+        return f"{name.text} {describe(name.values(), _reads_as_dates(name))}"
 
 
 def _reads_as_dates(name: Clause) -> bool:

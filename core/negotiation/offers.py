@@ -108,6 +108,10 @@ class Offers:
         return self._refusing_all & slots_where(self.now, sound) & ~self.draining
 
     @cached_property
+    def diskless(self) -> int:
+        return slots_where(self.empty, "MY.Disk <= 0")
+
+    @cached_property
     def unclaimed(self) -> int:
         """What can be had without evicting anybody."""
         claimed = slots_where(self.now, 'MY.State == "Claimed" || MY.State == "Preempting"')

@@ -79,8 +79,7 @@ def _with_leaves(case: Case, clause: Clause, passing: int) -> Iterator[Line]:
     yield _counted(case, clause, passing, Mark.of(passing))
     for leaf in most_common(clause.culprits())[:_MOST_LEAVES]:
         which = "" if leaf.node is clause.node else path_to(leaf, _WIDTH) + " "
-        # RequireGPUs has a value only for one card at a time.
-        facts = "" if "requiregpus" in leaf.job_attributes else leaf.facts()
+        facts = leaf.facts()
         text = f"{which}fails on {number(leaf.among.bit_count())}" + (f": {facts}" if facts else "")
         yield Line(text, depth=1, link=machine_link(case.offers, leaf.among))
 

@@ -8,18 +8,23 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.gates import crowding
 from poolwatch.core.diagnosis.gates.crowding import held_by, roomy, short_of
+from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
     holders,
+    most_common,
     sentence,
     the_machines,
+    traced,
     verb,
 )
 from poolwatch.core.diagnosis.remedies import pool_command
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.slots import slots
 from poolwatch.core.text import date, duration, listed, number, plural, short_name
@@ -46,6 +51,22 @@ def _staying(case: Case) -> Iterator[str]:
             f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
             "and reuse those claims for as long as the machines' CLAIM_WORKLIFE allows"
         )
+
+
+def _room_elsewhere(case: Case) -> Iterator[str]:
+    """Why it does not go to the machines that are seen to stand idle."""
+    offers, terms = case.offers, Terms.of(case, case.offers.now)
+    rows = offers.unclaimed & ~case.usable & terms.passing_without(set(terms.all) - set(terms.sizes))
+    away = {"being drained": offers.draining, "offline": offers.offline, "shutting down": offers.closing}
+    for state, these in away.items():
+        if rows & these & terms.passing:
+            yield f"With room, but {state}: {listed(offers.machines(rows & these & terms.passing))}"
+        rows &= ~these
+    unsuited = Clause.of(offers.now, terms.text, Side.JOB, case.subject, rows & ~terms.passing)
+    refusing = Clause.of(offers.now, "MY.Requirements", Side.SLOT, case.subject, rows & terms.passing)
+    for how, clause in (("failing its Requirements", unsuited), ("refusing it", refusing)):
+        for leaf in most_common(clause.culprits())[:2]:
+            yield f"With room, but {how}: {listed(offers.machines(leaf.among))}, at {traced(leaf)}"
 
 
 @GATE.cause("slot-offline")
@@ -137,6 +158,7 @@ def pool_full(case: Case) -> Reason | None:
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
             yield f"{short_name(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
         yield from _staying(case)
+        yield from _room_elsewhere(case)
         if case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
 

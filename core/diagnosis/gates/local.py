@@ -76,11 +76,15 @@ def universe_limit(case: Case) -> Reason | None:
     if not policy or (clause := _against_schedd(case, policy, Side.SLOT)).passing:
         return None
     running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
+    more, plain = f"{counter} < {running + case.job.count}", names_in(policy) <= {counter.lower()}
+    verdict = "allows no more" if plain else f"refuses this one: {clause.facts()}"
     return Reason(
         blocked_if(not running or counter.lower() not in clause.attributes or _deadlock(case)),
-        f"{describe(case)}, and {knob} allows no more.{_deadlock(case)}",
+        f"{describe(case)}, and {knob} {verdict}.{_deadlock(case)}",
         lambda: [f"{knob} = {quoted(policy, 200)}", *(traced(leaf) for leaf in clause.culprits())],
-        lambda: [set_schedd(case, "Allow more at a time", {knob: f"{counter} < {running + case.job.count}"})],
+        lambda: [
+            set_schedd(case, "Allow more at a time", {knob: more if plain else f"({policy}) || {more}"})
+        ],
     )
 
 

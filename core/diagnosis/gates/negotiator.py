@@ -16,7 +16,7 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
 from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
-from poolwatch.core.text import duration, number, short_name
+from poolwatch.core.text import duration, listed, number, short_name
 
 GATE = Gate("Negotiator")
 
@@ -145,10 +145,17 @@ def _another_schedd_failed(case: Case) -> bool:
     return several and bool(last) and any(time >= last[0] for time in times)
 
 
-def _ignores(case: Case, kind: str, whom: str, clause: Clause, edits: Iterable[Fix] = ()) -> Reason:
+def _ignores(
+    case: Case,
+    kind: str,
+    whom: str,
+    clause: Clause,
+    edits: Iterable[Fix] = (),
+    outlook: Outlook = Outlook.BLOCKED,
+) -> Reason:
     knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
     return Reason(
-        Outlook.BLOCKED,
+        outlook,
         f"The negotiator ignores {whom}: {knob} needs {quoted(blamed(clause))}.",
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
@@ -188,22 +195,28 @@ def ignores_job(case: Case) -> Reason | None:
 
 @GATE.cause("negotiator-constraint")
 def ignores_slots(case: Case) -> Reason | None:
-    if not case.working or case.working & case.model.supply.visible:
+    if not (rows := case.kept_from(~case.model.supply.visible)):
         return None
-    clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, case.working)
-    return _ignores(case, "SLOT", f"{the_machines(case.offers, case.working)} that would take it", clause)
+    clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, rows)
+    return _ignores(case, "SLOT", _those(case, rows), clause, outlook=blocked_if(not case.usable))
+
+
+def _those(case: Case, rows: int) -> str:
+    if case.usable:
+        return f"all that has room for it ({listed(case.offers.machines(rows))})"
+    return f"{the_machines(case.offers, rows)} that would take it"
 
 
 @GATE.cause("negotiator-constraint")
 def ignores_expiring_slots(case: Case) -> Reason | None:
-    rows, knob = case.working & case.model.expiring, "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD"
-    if not rows or case.working & case.model.considered:
+    rows, knob = case.model.expiring, "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD"
+    if not (rows := rows and rows & case.kept_from(~case.model.considered)):
         return None
     notice, table = case.policy.shutdown_notice, case.offers.now
     rules = {text for name in SHUTDOWN_ATTRIBUTES if (text := table.column(name)[bits.first(rows)])}
     return Reason(
-        Outlook.BLOCKED,
-        f"The negotiator ignores {the_machines(case.offers, rows)} that would take it: by {knob}, "
+        blocked_if(not case.usable),
+        f"The negotiator ignores {_those(case, rows)}: by {knob}, "
         f"it drops slots that will shut down within {duration(notice)}.",
         lambda: [
             f"{knob} = {number(notice)}",

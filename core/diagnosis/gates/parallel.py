@@ -1,11 +1,12 @@
 """Parallel universe jobs, which the schedd's dedicated scheduler places by rules of its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
+from poolwatch.core.diagnosis.job_edits import shrink_until
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -106,7 +107,7 @@ def too_few(case: Case) -> Reason | None:
             f"MaxHosts adds up to {number(seen.needed)}; "
             f"{seen.name} is named by {plural(seen.slots.bit_count(), 'slot')}"
         )
-        yield from (f"On {plural(leaf.among.bit_count(), 'slot')}, {traced(leaf)}" for leaf in leaves[:3])
+        yield from (f"On {listed(offers.machines(leaf.among))}, {traced(leaf)}" for leaf in leaves[:3])
         if seen.confined:
             tally = of_slots(offers.now, "MY.ParallelSchedulingGroup").tally(seen.willing)
             yield f"WantParallelSchedulingGroups = true; ParallelSchedulingGroup {describe(tally)}"
@@ -129,12 +130,22 @@ def too_few(case: Case) -> Reason | None:
         if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
+        if seen.request.job.id == case.id:
+            yield from shrink_until(case, _enough_slots(case))
         if leaves and leaves[0].side is Side.JOB:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         refused = any(leaf.side is Side.SLOT for leaf in leaves)
         yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
 
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
+
+
+def _enough_slots(case: Case) -> Callable[[str, int], bool]:
+    """Whether it would have a slot for each node, if it asked for so much of a resource."""
+    seen = view(case)
+    return lambda name, request: (
+        (case.fit_if_asking(name, request).empty & seen.slots).bit_count() >= seen.needed
+    )
 
 
 def _away(case: Case, seen: Dedicated) -> Iterator[str]:

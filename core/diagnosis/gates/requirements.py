@@ -69,6 +69,11 @@ def _with_offline(case: Case, resource: str) -> int:
     )
 
 
+def _without_disk(case: Case, rows: int) -> Iterator[Fix]:
+    if names := listed(case.offers.machines(rows & case.offers.diskless)):
+        yield Fix(f"On {names}, free some space in EXECUTE or lower RESERVED_DISK (MB)", "machine owner")
+
+
 def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
     needs, offers = case.request.profile.needs, case.offers
     unit = "machine" if offers.partitionable else "slot"
@@ -94,10 +99,7 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.ask_for_less(case)
-        if largest.get("Disk") == 0:
-            yield Fix(
-                "Free some space in the machines' EXECUTE folder, or lower RESERVED_DISK", "machine owner"
-            )
+        yield from _without_disk(case, case.offers.empty.everything) if "Disk" in largest else ()
         for name in filter(lambda name: _with_offline(case, name), largest):
             yield Fix(f"Mend the {name} that are offline, and put them back in service", "machine owner")
 
@@ -273,6 +275,9 @@ def conflicting(case: Case) -> Reason | None:
     if not conflict:
         return None
 
+    def meeting_the_rest(term: Term) -> int:
+        return reduce(and_, (other.passing for other in conflict if other is not term), term.clause.among)
+
     def named(term: Term, width: int) -> str:
         wanted = case.ad.expression("RequireGPUs") if term.flaw is Flaw.GPU else ""
         return f"a GPU with {quoted(wanted, width)}" if wanted else quoted(term.clause, width)
@@ -283,17 +288,22 @@ def conflicting(case: Case) -> Reason | None:
             if term.flaw is Flaw.GPU:
                 facts = f"{listed(case.offers.machines(term.passing))}{gpus.thresholds(case)}"
             yield f"{named(term, 120)} holds on {plural(term.passing.bit_count(), 'slot')}: {facts}"
+            if term.flaw is not Flaw.GPU:
+                rest = term.clause.on(meeting_the_rest(term))
+                yield f"On {listed(case.offers.machines(rest.among))}, where the rest holds: {rest.facts(2)}"
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:
         if any(term.flaw is Flaw.SIZE for term in conflict):
             yield from job_edits.ask_for_less(case)
         for term in [term for term in conflict if term.flaw is not Flaw.SIZE][:3]:
-            rows = reduce(and_, (other.passing for other in conflict if other is not term))
+            rows = meeting_the_rest(term)
             alike = [
                 each for each in Terms.of(case).all if each.flaw is not Flaw.SIZE and not each.passing & rows
             ]
             yield from job_edits.drop(case, alike)
+        for term in [term for term in conflict if term.resource == "Disk"]:
+            yield from _without_disk(case, meeting_the_rest(term))
 
     clauses = listed((named(term, 70) for term in conflict), 4)
     split = sorted(set.intersection(*(set(case.offers.machines(term.passing)) for term in conflict)))

@@ -100,8 +100,9 @@ def start_policy(case: Case) -> Reason | None:
     if not veto or not case.working:
         return None
     clause = Clause.of(case.offers.empty, veto, Side.JOB, case.subject, case.working)
-    if clause.passing:
+    if not (rows := case.kept_from(clause.failing)):
         return None
+    clause, which = clause.on(rows), "the machines that have room" if case.usable else "every match"
     leaves, policy = most_common(clause.culprits()), case.point.start_policy
     counts_jobs = "owner." in policy.lower() or "schedd." in policy.lower()
     exempt = {"START_VANILLA_UNIVERSE": f"({policy}) || JOB.Owner == {quote(case.ad.text('Owner'))}"}
@@ -115,9 +116,8 @@ def start_policy(case: Case) -> Reason | None:
         yield set_schedd(case, f"Exempt {case.ad.text('Owner')} from the policy", exempt)
 
     return Reason(
-        blocked_if(not counts_jobs or any(leaf.attributes for leaf in leaves)),
-        f"{case.point.name} vetoes every match for it: "
-        f"START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
+        blocked_if(not case.usable and (not counts_jobs or any(leaf.attributes for leaf in leaves))),
+        f"{case.point.name} vetoes {which} for it: START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
         evidence,
         fixes,
     )
