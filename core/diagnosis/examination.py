@@ -24,8 +24,10 @@ from poolwatch.core.diagnosis.gates import (
     parallel,
     preemption,
     quota,
+    refusing,
     requirements,
     schedd,
+    sizes,
     starting,
     state,
 )
@@ -34,7 +36,8 @@ from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.text import duration
 
 _STATE = (dag.GATE, factory.GATE, state.GATE)
-_MATCHING = (machines.ABSENCE, odd_requests.GATE, requirements.GATE, machines.GATE)
+_UNSUITED = (machines.ABSENCE, odd_requests.GATE, sizes.GATE, requirements.GATE)
+_MATCHING = (*_UNSUITED, machines.GATE, refusing.GATE)
 _ACCOUNTING = (crowding.GATE, limits.GATE, quota.GATE, fair_share.GATE, preemption.GATE, full.GATE)
 
 
@@ -67,9 +70,7 @@ def obstacles(case: Case) -> list[Obstacle]:
         gates = [
             *_STATE,
             negotiator.GATE,
-            machines.ABSENCE,
-            odd_requests.GATE,
-            requirements.GATE,
+            *_UNSUITED,
             parallel.GATE,
             limits.PARALLEL,
             quota.PARALLEL,

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.gates.quota import GATE, Position, pool_size
+from poolwatch.core.diagnosis.gates.quota import GATE
+from poolwatch.core.diagnosis.quotas.evidence import pool_size
+from poolwatch.core.diagnosis.quotas.position import Position
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.report import Bar, Line, Link, Mark
 from poolwatch.core.text import number

@@ -1,4 +1,4 @@
-"""Matching, from the job's side: no slot meets its Requirements or is large enough."""
+"""Matching, from the job's side: no slot meets its Requirements."""
 
 import difflib
 import re
@@ -10,23 +10,19 @@ from poolwatch.core.diagnosis import gpus, job_edits, origins
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.gates.odd_requests import is_odd
+from poolwatch.core.diagnosis.gates.sizes import oversize, without_disk
 from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms, mistyped
 from poolwatch.core.diagnosis.origins import injected_by
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, quoted, traced
+from poolwatch.core.diagnosis.phrases import quoted, traced
 from poolwatch.core.diagnosis.remedies import set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause, describe
-from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.pool.expression import literal, pretty, quote, reachable
+from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.pool.slots import SlotNames, slots
 from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
-
-_MEASURED = frozenset(
-    "memoryusage residentsetsize diskusage imagesize numjobstarts numholds numvacates numshadowstarts".split()  # noqa: SIM905
-)
 
 
 def _hopeless(case: Case, flaw: Flaw) -> list[Term]:
@@ -42,80 +38,6 @@ def _traces(case: Case, terms: list[Term]) -> Iterator[str]:
     for leaf in [leaf for term in terms for leaf in term.leaves][:6]:
         yield traced(leaf)
     yield from origins.needs(case, terms)
-
-
-def _oversize(case: Case) -> dict[str, float]:
-    """The most that any slot has, of each resource that the job wants more of."""
-    empty = case.offers.empty
-    needs = case.request.profile.needs
-    largest = {
-        term.resource: of_slots(empty, f"MY.{term.resource}").order.largest(empty.everything) or 0
-        for term in _hopeless(case, Flaw.SIZE)
-        if term.resource in needs
-    }
-    return {name: most for name, most in largest.items() if most < needs[name]}
-
-
-def _growth(case: Case, resource: str) -> list[str]:
-    """The measurements of earlier runs that the request is worked out from."""
-    ran = case.ad.integer("NumJobStarts") or case.ad.integer("NumShadowStarts")
-    read = reachable([f"request{resource.lower()}"], case.ad) & _MEASURED if ran else ()
-    return [name for name in sorted(read) if name in case.ad]
-
-
-def _with_offline(case: Case, resource: str) -> int:
-    return case.offers.now.column(f"offline{resource.lower()}").where(
-        lambda text: text not in (None, '""', "{  }")
-    )
-
-
-def _without_disk(case: Case, rows: int) -> Iterator[Fix]:
-    if names := listed(case.offers.machines(rows & case.offers.diskless)):
-        yield Fix(f"On {names}, free some space in EXECUTE or lower RESERVED_DISK (MB)", "machine owner")
-
-
-def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
-    needs, offers = case.request.profile.needs, case.offers
-    unit = "machine" if offers.partitionable else "slot"
-    wants = listed(amount(name, needs[name]) for name in largest)
-    has = listed(bare_amount(name, most) for name, most in largest.items())
-    offer = f"the largest {unit} has {has} even when empty" if any(largest.values()) else f"no {unit} has any"
-
-    def evidence() -> Iterator[str]:
-        for name, most in largest.items():
-            text = case.ad.expression(f"Request{name}")
-            formula = f"{quoted(text, 200)} = " if literal(text) is None else ""
-            yield (
-                f"Request{name} = {formula}{bare_amount(name, needs[name])}; "
-                f"the most is {bare_amount(name, most)}"
-            )
-            yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
-            yield from origins.transformed(case, f"Request{name}")
-            if name == "Memory" and needs[name] >= 1024**2:
-                yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
-            if rows := _with_offline(case, name):
-                facts = case.slot_clause(f"Offline{name}", rows).facts()
-                yield f"On {listed(offers.machines(rows))}, {facts}"
-
-    def fixes() -> Iterator[Fix]:
-        yield from job_edits.ask_for_less(case)
-        yield from _without_disk(case, case.offers.empty.everything) if "Disk" in largest else ()
-        for name in filter(lambda name: _with_offline(case, name), largest):
-            yield Fix(f"Mend the {name} that are offline, and put them back in service", "machine owner")
-
-    return Reason(Outlook.BLOCKED, f"{opening} {wants}, and {offer}.", evidence, fixes)
-
-
-@GATE.cause("request-too-large")
-def too_large(case: Case) -> Reason | None:
-    largest = {name: most for name, most in _oversize(case).items() if not _growth(case, name)}
-    return _too_large(case, largest, "It asks for") if largest else None
-
-
-@GATE.cause("request-grew")
-def grew(case: Case) -> Reason | None:
-    largest = {name: most for name, most in _oversize(case).items() if _growth(case, name)}
-    return _too_large(case, largest, "After an earlier run its request has grown to") if largest else None
 
 
 @GATE.cause("platform-mismatch")
@@ -249,14 +171,14 @@ def filesystem(case: Case) -> Reason | None:
 
 @GATE.cause("gpu-property-unmet")
 def gpu_property(case: Case) -> Reason | None:
-    if not _hopeless(case, Flaw.GPU) or "GPUs" in _oversize(case):
+    if not _hopeless(case, Flaw.GPU) or "GPUs" in oversize(case):
         return None
     return gpus.unmet(case, case.offers.empty, case.offers.empty.everything, Outlook.BLOCKED)
 
 
 @GATE.cause("requirement-unmet")
 def unmet(case: Case) -> Reason | None:
-    unsized = [term for term in _hopeless(case, Flaw.SIZE) if term.resource not in _oversize(case)]
+    unsized = [term for term in _hopeless(case, Flaw.SIZE) if term.resource not in oversize(case)]
     if not (terms := _hopeless(case, Flaw.OTHER) + unsized):
         return None
     clause = terms[0].clause
@@ -303,7 +225,7 @@ def conflicting(case: Case) -> Reason | None:
             ]
             yield from job_edits.drop(case, alike)
         for term in [term for term in conflict if term.resource == "Disk"]:
-            yield from _without_disk(case, meeting_the_rest(term))
+            yield from without_disk(case, meeting_the_rest(term))
 
     clauses = listed((named(term, 70) for term in conflict), 4)
     split = sorted(set.intersection(*(set(case.offers.machines(term.passing)) for term in conflict)))

@@ -1,0 +1,207 @@
+"""Matching: the machines that suit the job are there, and their policy will not have it."""
+
+from collections.abc import Iterable, Iterator
+
+from poolwatch.core.diagnosis import job_edits
+from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.mismatch import Terms, mistyped
+from poolwatch.core.diagnosis.origins import transformed
+from poolwatch.core.diagnosis.phrases import (
+    blamed,
+    holders,
+    machines,
+    policy_of,
+    quoted,
+    sentence,
+    the_machines,
+    traced,
+    verb,
+)
+from poolwatch.core.diagnosis.refusals import Refusals, passing_reasons, reads_the_job
+from poolwatch.core.diagnosis.remedies import pool_command, widen_start
+from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching import bits
+from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.pool.expression import quote
+from poolwatch.core.text import listed, plural
+
+GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+
+
+def _refusals(case: Case) -> Refusals:
+    offers, job = case.offers, case.subject
+    return offers.empty.remember(
+        (Refusals, job), lambda: Refusals(offers, job, Terms.of(case).passing & ~case.able)
+    )
+
+
+def _refusing(case: Case, every_job: bool) -> int:
+    refusals = _refusals(case)
+    # A slot that will open by itself is how the job will start, whatever the others say.
+    rows = refusals.for_now & ~case.offers.draining or refusals.rows & ~case.offers.draining
+    return rows & refusals.of_all if every_job else rows & ~refusals.of_all
+
+
+def _outlook(case: Case, rows: int) -> Outlook:
+    return blocked_if(not rows & _refusals(case).for_now)
+
+
+def _suiting(case: Case, rows: int) -> str:
+    offers, others = case.offers, _refusals(case).rows & ~rows
+    if set(offers.machines(rows)).intersection(offers.machines(others)):
+        count = rows.bit_count()
+        return f"{plural(count, 'slot')} that {'suits it refuses' if count == 1 else 'suit it refuse'}"
+    whom = machines(offers, rows) if others else the_machines(offers, rows)
+    return sentence(f"{whom} that {verb(offers, rows, 'suits it refuses', 'suit it refuse')}")
+
+
+def _lost(name: Clause) -> bool:
+    column = name.table.column(name.node.name)
+    return (
+        name.node.scope != "target"
+        and not column.missing
+        and not name.among & ~column.where(lambda text: not text)
+    )
+
+
+def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
+    for leaf in leaves[:5]:
+        yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
+    for name in dict.fromkeys(name for leaf in leaves for name in leaf.job_attributes if name in case.ad):
+        yield from transformed(case, name)
+    if lost := listed({name.node.spelling: 0 for leaf in leaves for name in leaf.names() if _lost(name)}):
+        yield f"Other machines publish {lost}: see STARTD_ATTRS and the STARTD_CRON jobs on these"
+    if passing := dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf)):
+        yield f"That depends on {listed(passing)}, and so can change with nobody acting"
+
+
+@GATE.cause("machine-unavailable")
+def mostly_unavailable(case: Case) -> Reason | None:
+    """A few slots that are kept for other work are not the news, when many more are closed."""
+    closed, picky = (_refusing(case, every_job).bit_count() for every_job in (True, False))
+    return unavailable(case) if closed > picky else None
+
+
+@GATE.cause("request-rounded-up")
+def consumes_too_much(case: Case) -> Reason | None:
+    rows = _refusing(case, every_job=False)
+    leaves = list(filter(_is_consumption, _refusals(case).leaves(rows))) if rows else []
+    if not leaves:
+        return None
+    rules = [
+        part
+        for name in leaves[0].names()
+        if name.node.name.startswith("consumption")
+        for part in name.parts()
+    ]
+
+    def fixes() -> Iterable[Fix]:
+        ever = job_edits.shrink_until(case, lambda name, request: case.fit_if_asking(name, request).empty)
+        now = job_edits.shrink_until(case, lambda name, request: case.fit_if_asking(name, request).now)
+        return dict.fromkeys([*ever, *now])
+
+    return Reason(
+        Outlook.BLOCKED,
+        f"The consumption policy of {machines(case.offers, leaves[0].among)} charges it more than there is, "
+        f"even when empty: {leaves[0].facts(2)}.",
+        lambda: map(traced, rules),
+        fixes,
+    )
+
+
+def _is_consumption(leaf: Clause) -> bool:
+    return any(name.startswith("consumption") for name in leaf.slot_attributes)
+
+
+@GATE.cause("type-mismatch")
+def start_mistyped(case: Case) -> Reason | None:
+    rows = _refusing(case, every_job=False)
+    leaves = [leaf for leaf in _refusals(case).leaves(rows) if mistyped(leaf)] if rows else []
+    if not leaves:
+        return None
+    summary = f"The machines' START tests {quoted(leaves[0])}, where the types differ: {leaves[0].facts(2)}."
+    return Reason(
+        Outlook.BLOCKED, summary, lambda: _traces(case, leaves), lambda: job_edits.set_values(case, leaves)
+    )
+
+
+def _demands(case: Case, rows: int) -> str:
+    """What the slots' policy needs: for the most of them, and for the most of the rest."""
+
+    def demand(named: Clause, facts: int) -> str:
+        return f"{policy_of(named)} needs {quoted(named)}, and {named.facts(facts)}"
+
+    first = blamed(case.slot_clause("MY.Requirements", rows))
+    if not (rest := rows & ~first.among):
+        return demand(first, 3)
+    both = (first, blamed(case.slot_clause("MY.Requirements", rest)))
+    return "; ".join(f"on {listed(case.offers.machines(each.among), 1)}, {demand(each, 2)}" for each in both)
+
+
+@GATE.cause("start-rejects-job")
+def start_rejects(case: Case) -> Reason | None:
+    if not (rows := _refusing(case, every_job=False)):
+        return None
+    leaves = _refusals(case).leaves(rows)
+    if all(map(_is_consumption, leaves)):
+        return None
+    leaves.sort(key=lambda leaf: not leaf.job_attributes)
+
+    def fixes() -> Iterator[Fix]:
+        if edits := list(job_edits.set_values(case, leaves)):
+            yield from edits
+            return
+        owner = case.ad.text("Owner")
+        text, exempt = f"Exempt the user {owner} from START", f"TARGET.Owner =?= {quote(owner)}"
+        yield widen_start(case, text, bits.first(rows), rows, exempt)
+
+    summary = f"{_suiting(case, rows)} it: {_demands(case, rows)}."
+    return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
+
+
+@GATE.cause("machine-unavailable")
+def unavailable(case: Case) -> Reason | None:
+    if not (rows := _refusing(case, every_job=True)):
+        return None
+    offers, leaves = case.offers, _refusals(case).leaves(rows & ~case.offers.closing)
+    if not rows & ~offers.closing:
+        return _shutting_down(case, rows)
+    leaves.sort(key=reads_the_job)
+    broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
+    facts = leaves[0].facts(2) if leaves else ""
+    why = f"START needs {quoted(leaves[0])}, and {facts}" if facts else "START is false"
+
+    def evidence() -> Iterator[str]:
+        yield (
+            f"State {describe(of_slots(offers.now, 'MY.State').tally(rows))} "
+            f"on {listed(offers.machines(rows))}"
+        )
+        yield from _traces(case, leaves)
+
+    outlook = _outlook(case, rows)
+    fixes = [Fix(f"Mend or reopen {listed(offers.machines(rows))}", "machine owner")]
+    summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
+    return Reason(outlook, summary, evidence, lambda: fixes if outlook is Outlook.BLOCKED else [])
+
+
+def _shutting_down(case: Case, rows: int) -> Reason:
+    offers = case.offers
+    machine = offers.machines(rows)[0]
+
+    def evidence() -> Iterator[str]:
+        yield (
+            f"Requirements = false with no drain on {listed(offers.machines(rows))}, "
+            "as after condor_off or condor_restart, whatever START says"
+        )
+        if claims := offers.claims_on(rows):
+            yield f"The startd exits when the retiring jobs of {holders(offers, claims)} have ended"
+
+    command = pool_command(case, "condor_on", "-name", machine, "-daemon", "startd")
+    return Reason(
+        Outlook.BLOCKED,
+        f"{_suiting(case, rows)} every job: the startd is shutting down.",
+        evidence,
+        lambda: [Fix("Once it has exited, start it again; a restart does so by itself", "admin", command)],
+    )

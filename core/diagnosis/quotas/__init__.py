@@ -1,0 +1,1 @@
+"""What the causes about group quotas share."""
