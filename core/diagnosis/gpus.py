@@ -6,14 +6,15 @@ import classad2
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Reason
-from poolwatch.core.diagnosis.phrases import most_common, quoted, traced
+from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import clauses, split_list
 from poolwatch.core.matching.table import Table
-from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.matching.tracing import Clause, smallest_conflict
+from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.ad import from_classads
 from poolwatch.core.pool.expression import references
 from poolwatch.core.text import listed, number, plural
@@ -38,31 +39,41 @@ def unmet(case: Case, table: Table, rows: int, outlook: Outlook) -> Reason:
     """For slots that have enough GPUs, and not enough of the right sort."""
     cards, text = _cards(table, rows), case.ad.expression("RequireGPUs") or "true"
     whole = Clause.of(cards, text, Side.SLOT, case.subject, cards.everything)
-    leaves, free = most_common(whole.culprits()), "" if table is case.offers.empty else " free"
+    terms, free = [whole.part(node) for node in clauses(text)], "" if table is case.offers.empty else " free"
+    conflict = [terms[at] for at in smallest_conflict([term.passing for term in terms], cards.everything)]
     if not cards.size:
         summary = f"It needs a GPU with {quoted(text)}, and no machine describes its{free} cards."
-    elif whole.passing:
-        wanted = case.request.profile.needs.get("GPUs", 1)
-        summary = (
-            f"It needs {plural(wanted, 'GPU')} with {quoted(text)}, and no one machine has so many{free}."
-        )
+    elif not conflict:
+        wanted = plural(case.request.profile.needs.get("GPUs", 1), "GPU")
+        summary = f"It needs {wanted} with {quoted(text)}, and no one machine has so many{free}."
+    elif len(conflict) == 1:
+        summary = f"No{free} GPU has {quoted(conflict[0])}: {conflict[0].facts(2)}."
     else:
-        summary = f"No{free} GPU has {quoted(leaves[0])}: {leaves[0].facts(2)}."
+        summary = (
+            f"Some{free} GPU has each of {listed(map(quoted, conflict), 4)}, but none has them together."
+        )
 
     def evidence() -> Iterator[str]:
-        yield (
-            f"RequireGPUs = {quoted(text, 300)}: "
-            f"true of {number(whole.passing.bit_count())} of {cards.size}{free} cards"
-        )
-        yield from (traced(leaf) for leaf in leaves[:4])
+        passing = number(whole.passing.bit_count())
+        yield f"RequireGPUs = {quoted(text, 300)}: true of {passing} of {cards.size}{free} cards"
+        for leaf in most_common(whole.culprits())[:4]:
+            yield f"On {plural(leaf.among.bit_count(), 'card')}{_models(leaf)}, {traced(leaf)}"
+        if free and (
+            busy := case.offers.claims_on(case.usable) & slots_where(case.offers.held, "MY.GPUs > 0")
+        ):
+            yield f"Where the right cards are, GPUs are in use by {holders(case.offers, busy)}"
 
     def fixes() -> Iterator[Fix]:
-        kept = [node.text for node in clauses(text) if not whole.part(node).failing]
-        dropped = listed(quoted(node.text, 50) for node in clauses(text) if node.text not in kept)
-        if dropped:
-            relaxed = " && ".join(f"({each})" for each in kept) or "true"
-            yield edit_job(
-                case, f"Drop {dropped}, if the program runs on these cards", {"RequireGPUs": relaxed}
-            )
+        """For each sort of card, the terms that it fails."""
+        failed = {tuple(term for term in terms if term.failing >> card & 1) for card in range(cards.size)}
+        for dropped in sorted(filter(None, failed), key=lambda each: (len(each), each[0].text))[:2]:
+            relaxed = " && ".join(f"({term.node.text})" for term in terms if term not in dropped) or "true"
+            advice = f"Drop {listed(quoted(term, 50) for term in dropped)}, if the program runs on such cards"
+            yield edit_job(case, advice, {"RequireGPUs": relaxed})
 
     return Reason(outlook, summary, evidence, fixes)
+
+
+def _models(leaf: Clause) -> str:
+    names = listed(str(name) for name, _ in of_slots(leaf.table, "MY.DeviceName").tally(leaf.among) if name)
+    return f" ({names})" if names else ""

@@ -14,10 +14,11 @@ from poolwatch.core.matching.outcomes import Truth, is_number
 from poolwatch.core.matching.reach import Side, Subject
 from poolwatch.core.matching.structure import Kind, Node, parse
 from poolwatch.core.matching.table import Table
-from poolwatch.core.pool.expression import Special, Value, literal, pretty, references
+from poolwatch.core.pool.expression import Special, Value, at_time, literal, pretty, references
 from poolwatch.core.text import date, listed, number, shortened
 
 _MOST_SUBSETS = 20_000
+_DAY = 86_400
 _TIMESTAMP = re.compile(r"entered.*|.*(start|date|time|expir.*|until|deadline|to(retire|die))")
 
 
@@ -140,11 +141,10 @@ class Clause(Struct, frozen=True):
         definition = self.job.ad.get(name.node.name)
         if definition and f"countmatches({name.text}".lower() in self.text.lower():
             return f"{name.text} = {pretty(definition)}"  # It has a value only for one card at a time.
-        return f"{name.text} {describe(name.values(), _reads_as_dates(name))}"
-
-
-def _reads_as_dates(name: Clause) -> bool:
-    return _TIMESTAMP.fullmatch(name.node.name) is not None
+        values, timed = name.values(), at_time(self.node.text, 0) != self.node.text
+        text = f"{name.text} {describe(values, timed or bool(_TIMESTAMP.fullmatch(name.node.name)))}"
+        past = all(isinstance(value, int) and 1e9 < value < self.table.now - _DAY for value, _ in values)
+        return f"{text} (long past)" if timed and past else text
 
 
 def show(value: Value, as_date: bool = False) -> str:

@@ -1,13 +1,18 @@
 """A DAGMan job that has nodes yet to submit."""
 
+import shlex
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.clock import matches_after
+from poolwatch.core.diagnosis.mismatch import Terms
+from poolwatch.core.diagnosis.phrases import traced
 from poolwatch.core.diagnosis.remedies import schedd_command
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.negotiation.requests import needs_a_slot
 from poolwatch.core.pool.jobs import JobSet, Status
-from poolwatch.core.text import duration, listed, number, plural
+from poolwatch.core.text import duration, listed, number, plural, shortened
 
 GATE = Gate("Job")
 
@@ -50,7 +55,8 @@ def dag_waiting(case: Case) -> Reason | None:
         f"{plural(count[kind], 'node')} {_NODE_STATES[kind]}" for kind in ("Prerun", "Postrun") if count[kind]
     ]
     nodes = [job for job in case.point.queue.sets if job.ad.integer("DAGManJobId") == case.job.cluster]
-    stuck = [job for job in nodes if job.status is Status.HELD]
+    trouble = {job: why for job in nodes if (why := _trouble(case, job))}
+    stuck = list(trouble)
     throttle = _throttle(case, count["Queued"]) if count["Ready"] else ""
     if count["Ready"]:
         # An older DAGMan does not publish that it is halted.
@@ -70,16 +76,44 @@ def dag_waiting(case: Case) -> Reason | None:
         if (age := case.snapshot.now - case.ad.number("DAG_AdUpdateTime", case.snapshot.now)) > _STALE:
             yield f"DAGMan published those counts {duration(age)} ago"
         for job in (stuck or nodes)[:5]:
-            yield _node(job) + (f": {job.ad.text('HoldReason')}" if job.status is Status.HELD else "")
+            yield _node(job) + (f": {trouble[job]}" if job in trouble else "")
 
     def fixes() -> Iterator[Fix]:
         for job in stuck[:1]:
-            command = schedd_command(case, "condor_release", job.id)
-            yield Fix(f"Mend what holds node {job.ad.text('DAGNodeName')}, then release it", "user", command)
-        if throttle:
+            node = job.ad.text("DAGNodeName")
+            if job.status is Status.HELD:
+                command = schedd_command(case, "condor_release", job.id)
+                yield Fix(f"Mend what holds node {node}, then release it", "user", command)
+            else:
+                yield Fix(f"Mend the job of node {node}", "user", shlex.join(["poolwatch", "why", job.key]))
+        if throttle and not stuck:
             yield Fix(f"Wait for a node to end, or raise {throttle.partition(' ')[0]}", "user")
 
-    return Reason(blocked_if(stuck or count["Failed"]), f"DAGMan runs, with {why}.", evidence, fixes)
+    summary = f"DAGMan runs, with {why}."
+    for job in [job for job in stuck if count["Ready"] or job.status is not Status.HELD][:1]:
+        summary += (
+            f" Node {job.ad.text('DAGNodeName')} will not start unaided: {shortened(trouble[job], 160)}."
+        )
+    return Reason(blocked_if(stuck or count["Failed"]), summary, evidence, fixes)
+
+
+def _trouble(case: Case, job: JobSet) -> str:
+    """Why a node's job will never run as things stand, if it is held or fits no machine."""
+    if job.status is Status.HELD:
+        return job.ad.text("HoldReason", "it is held")
+    if (
+        job.status is not Status.IDLE
+        or not needs_a_slot(job)
+        or case.point.flocks_to
+        or not case.offers.slots
+    ):
+        return ""
+    node = Case(case.snapshot, case.forecast, job)
+    if node.problem or node.able or matches_after(node):
+        return ""
+    terms = Terms.of(node)
+    clauses = (traced(term.clause) for term in terms.hopeless or terms.conflict)
+    return f"no machine meets {listed(clauses)}" if not terms.passing else ""
 
 
 def _node(job: JobSet) -> str:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
@@ -40,6 +42,11 @@ def name_mismatch(case: Case) -> Reason | None:
     named = slots_where(offers.now, "isString(MY.DedicatedScheduler)")
     theirs = listed(str(name) for name, _ in of_slots(offers.now, "MY.DedicatedScheduler").tally(named))
     fixes = [_dedicate(case, named or case.able)]
+    if served := [
+        name for name in case.model.points if f"dedicatedscheduler@{name}".lower() in theirs.lower()
+    ]:
+        taking = replace(fixes[0], text=f"{fixes[0].text}, which takes them from {listed(served)}")
+        fixes = [Fix(f"Submit it from {listed(served)}, which the machines serve", "user"), taking]
     opening = "Its dedicated scheduler is"
     if case.ad.integer("JobUniverse") != case.job.universe:
         opening = "WantParallelScheduling hands it to"
