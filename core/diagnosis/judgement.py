@@ -18,7 +18,7 @@ from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.negotiation.loading import forecasts
 from poolwatch.core.negotiation.requests import needs_a_slot
 from poolwatch.core.pool.abroad import Abroad
-from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.pool.jobs import JobSet, Status, Universe
 from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import date, duration
 
@@ -134,7 +134,7 @@ class Judgement:
             )
         if self.case.job.status is Status.IDLE:
             yield from periodic.deadline(self.case)
-            yield from hint(self.case)
+            yield from hint(self.case) if self.case.job.universe != Universe.PARALLEL else ()
 
     def answer(self) -> Answer:
         job, now = self.found.own, self.case.snapshot.now

@@ -8,6 +8,7 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines
+from poolwatch.core.diagnosis.quotas.evidence import weighing
 from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching import bits
@@ -126,6 +127,7 @@ def ceiling(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"Ceiling = {number(most)}; weighted usage = {number(used)}"
+        yield from weighing(case)
         theirs = (each for each in case.model.backlogs.values() if each.name == name)
         if others := [
             each.schedd for each in theirs if each.ad.number("RunningJobs") and each.schedd != case.job.schedd

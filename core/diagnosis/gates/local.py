@@ -14,7 +14,7 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import names_in, reachable
-from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
+from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status, Universe
 from poolwatch.core.pool.query import names
 from poolwatch.core.text import listed, number, plural
 
@@ -25,9 +25,18 @@ START = Gate("Start")
 _UNPUBLISHED = names("arch opsys opsysver opsysandver opsysmajorver memory disk cpus hascontainer hassif")
 
 
-def _running(case: Case, universe: int, user: str | None = None) -> int:
+def _active(case: Case, universe: int, user: str | None) -> list[JobSet]:
     jobs = (job for job in case.point.active if job.universe == universe)
-    return sum(job.count for job in jobs if user in (None, job.ad.text("User")))
+    return [job for job in jobs if user in (None, job.ad.text("User"))]
+
+
+def _running(case: Case, universe: int, user: str | None = None) -> int:
+    return sum(job.count for job in _active(case, universe, user))
+
+
+def _in_the_way(case: Case, user: str | None = None) -> Iterator[str]:
+    if jobs := _active(case, case.job.universe, user):
+        yield "Running: " + listed((f"{job.id} of {job.ad.text('Owner')}" for job in jobs), 5)
 
 
 def describe(case: Case) -> str:
@@ -81,7 +90,11 @@ def universe_limit(case: Case) -> Reason | None:
     return Reason(
         blocked_if(not running or counter.lower() not in clause.attributes or _deadlock(case)),
         f"{describe(case)}, and {knob} {verdict}.{_deadlock(case)}",
-        lambda: [f"{knob} = {quoted(policy, 200)}", *(traced(leaf) for leaf in clause.culprits())],
+        lambda: [
+            f"{knob} = {quoted(policy, 200)}",
+            *(traced(leaf) for leaf in clause.culprits()),
+            *_in_the_way(case),
+        ],
         lambda: [
             set_schedd(case, "Allow more at a time", {knob: more if plain else f"({policy}) || {more}"})
         ],
@@ -102,7 +115,7 @@ def owner_limit(case: Case) -> Reason | None:
         blocked_if(most <= 0 or stuck),
         f"{case.ad.text('Owner')} runs {plural(running, 'scheduler universe job')}, "
         f"all that {knob} allows.{stuck}",
-        lambda: [f"{knob} = {number(most)}"],
+        lambda: [f"{knob} = {number(most)}", *_in_the_way(case, case.ad.text("User"))],
         lambda: [set_schedd(case, "Allow each owner more", {knob: str(running + case.job.count)})],
     )
 

@@ -42,7 +42,7 @@ def _evictor(contest: Contest) -> str:
 def _promised(case: Case, claims: int, opening: str) -> Reason:
     offers = case.offers
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
-    text = "Take back the promise, which ends those jobs at once"
+    text = "Promise no retirement time to any job on those machines, so that an eviction need not wait"
     fix = set_startds(
         case, text, offers.homes_of(claims), "MAXJOBRETIREMENTTIME = 0", {"RetirementTimeRemaining": "0"}
     )
@@ -87,7 +87,9 @@ def retirement(case: Case) -> Reason | None:
         return None
     if contest.makes_room(contest.evictable & ~retiring, joined=joined):
         return None
-    return _promised(case, retiring, f"It could evict {holders(case.offers, retiring)}")
+    return _promised(
+        case, retiring, f"{_evictor(contest)} would let it evict from {holders(case.offers, retiring)}"
+    )
 
 
 def _ranked_as_high(case: Case) -> Iterator[str]:

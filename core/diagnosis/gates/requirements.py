@@ -213,6 +213,9 @@ def conflicting(case: Case) -> Reason | None:
             if term.flaw is not Flaw.GPU:
                 rest = term.clause.on(meeting_the_rest(term))
                 yield f"On {listed(case.offers.machines(rest.among))}, where the rest holds: {rest.facts(2)}"
+        for name in [f"Request{term.resource}" for term in conflict if term.resource]:
+            if literal(text := case.ad.expression(name) or "1") is None:
+                yield f"{name} is a formula: {quoted(text, 200)}"
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:

@@ -61,19 +61,24 @@ def hoarded(case: Case) -> str:
     )
 
 
+def weighing(case: Case) -> Iterator[str]:
+    if (weights := case.offers.now.column("slotweight").texts) != ["Cpus"] and case.policy.weighted:
+        yield f"Usage is counted in SlotWeight = {listed(quoted(text or 'Cpus') for text in weights)}"
+
+
 def arithmetic(case: Case) -> Iterator[str]:
     position = Position.of(case)
     if pool := pool_size(case):
         yield pool
-    if (weights := case.offers.now.column("slotweight").texts) != ["Cpus"] and case.policy.weighted:
-        yield f"Usage is counted in SlotWeight = {listed(quoted(text or 'Cpus') for text in weights)}"
+    yield from weighing(case)
     for group in dict.fromkeys([case.group, position.binding]):
         standing = position.standing(group)
         if group.parent:
             configured = "is not set" if group.configured is None else f"= {number(group.configured)}"
+            surplus = "=" if case.policy.knobs.text(group.surplus_knob) else "is not set, and so is"
             yield (
                 f"{group.quota_knob} {configured}; "
-                f"{group.surplus_knob} = {str(group.accepts_surplus).lower()}"
+                f"{group.surplus_knob} {surplus} {str(group.accepts_surplus).lower()}"
             )
             yield from _taken_by_static_quotas(case, group)
         figures = {
