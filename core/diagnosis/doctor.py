@@ -138,7 +138,7 @@ def _quotas(model: Model) -> Iterator[Fault]:
                 f"The static quotas add up to {number(promised)} and {whole} {number(quota)}, "
                 "so they promise nothing."
             )
-            evidence = tuple(f"{child.quota_knob} = {number(child.configured or 0)}" for child in static)
+            evidence = tuple(f"{child.quota_knob} = {child.configured or 0:.10g}" for child in static)
             fix = set_negotiator(
                 model.policy, "Scale them down to fit", {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
             )

@@ -35,6 +35,14 @@ def thresholds(case: Case) -> str:
     return "".join(f"; {name} = {quoted(text)}" for name in read if (text := case.ad.expression(name)))
 
 
+def some_free(case: Case, rows: int) -> bool:
+    """Whether any card that suits the job is free on these slots."""
+    cards = _cards(case.offers.now, rows)
+    return bool(
+        Clause.of(cards, case.ad.expression("RequireGPUs"), Side.SLOT, case.subject, cards.everything).passing
+    )
+
+
 def unmet(case: Case, table: Table, rows: int, outlook: Outlook) -> Reason:
     """For slots that have enough GPUs, and not enough of the right sort."""
     cards, text = _cards(table, rows), case.ad.expression("RequireGPUs") or "true"

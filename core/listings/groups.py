@@ -69,7 +69,7 @@ def _columns(pool_size: float) -> list[Column[GroupStanding]]:
         Column("policy", "Borrows", _policy, drop=3),
         amount("allocation", "Allocated", lambda group: group.allocation, _weight, drop=4),
         amount("limit", "Limit", lambda group: group.limit, _weight, drop=5),
-        amount("configured", "Configured", lambda group: group.configured, drop=6),
+        amount("configured", "Configured", lambda group: group.configured, "{:.10g}".format, drop=6),
         amount("submitters", "Submitters", lambda group: group.submitters, drop=7),
         Column("dynamic", "", lambda group: group.dynamic),
         Column("accepts_surplus", "", lambda group: group.accepts_surplus),

@@ -135,7 +135,8 @@ class Clause(Struct, frozen=True):
 
     def facts(self, most: int = 4) -> str:
         """The values on each side, such as `RequestMemory = 65,536; Memory is 8,000 to 32,000`."""
-        return "; ".join(map(self._fact, islice(self.names(), most))) if self.among else ""
+        names = (name for name in self.names() if name.node.name != "availablegpus")
+        return "; ".join(map(self._fact, islice(names, most))) if self.among else ""
 
     def _fact(self, name: "Clause") -> str:
         definition = self.job.ad.get(name.node.name)

@@ -36,7 +36,7 @@ _WANTED = {
 # A transform may set a job's environment or arguments, which must not end up in a capture.
 _BEARS_ON_MATCHING = re.compile(
     r"(?im)^.*(\b|set_)(requirements|request\w+|concurrencylimits)\b.*$"
-    r"|^ *((eval)?set|default) +\w+ +([\d.*() ]{1,20}|true|false) *$"
+    r"|^ *((eval)?set|default) +\w+( +([\d.*() ]{1,20}|true|false) *$)?"
 )
 _SET_AS = "SET AS "
 

@@ -33,7 +33,7 @@ def bar(case: Case) -> Bar:
 def _configured(case: Case, group: Group) -> str:
     if group.parent is None:
         return pool_size(case) or "the whole pool"
-    quota = "is not set" if group.configured is None else f"= {number(group.configured)}"
+    quota = "is not set" if group.configured is None else f"= {group.configured:.10g}"
     surplus = "accepts surplus" if group.accepts_surplus else "accepts no surplus"
     return f"{group.quota_knob} {quota}; {surplus}" + ("; autoregroup" if group.autoregroup else "")
 

@@ -66,11 +66,12 @@ def right_gpus_busy(case: Case) -> Reason | None:
     if "requiregpus" not in case.ad:
         return None
     terms = Terms.of(case, case.offers.now)
-    cards = [term for term in terms.all if term.flaw is Flaw.GPU]
-    if case.usable & case.offers.unclaimed & terms.passing_without(set(terms.all) - set(cards)):
-        return None  # The right cards are free, and it is something else that their machine lacks.
-    rows = terms.passing_without(cards) & case.offers.unclaimed
-    return gpus.unmet(case, case.offers.now, rows, Outlook.WAITING) if rows & ~terms.passing else None
+    cards, ours = [term for term in terms.all if term.flaw is Flaw.GPU], case.usable & case.offers.unclaimed
+    rows = terms.passing_without(cards) & case.offers.unclaimed & ~terms.passing
+    # If cards of the right sort are free, then as a rule it is something else that their machines lack.
+    if not rows or (not rows & ours and gpus.some_free(case, ours)):
+        return None
+    return gpus.unmet(case, case.offers.now, rows | ours, Outlook.WAITING)
 
 
 def roomy(case: Case) -> int:

@@ -36,7 +36,7 @@ def _running(case: Case, universe: int, user: str | None = None) -> int:
 
 def _in_the_way(case: Case, user: str | None = None) -> Iterator[str]:
     if jobs := _active(case, case.job.universe, user):
-        yield "Running: " + listed((f"{job.id} of {job.ad.text('Owner')}" for job in jobs), 5)
+        yield "Running: " + listed((f"{job.id} ({job.ad.text('Owner')}, {job.batch})" for job in jobs), 5)
 
 
 def describe(case: Case) -> str:

@@ -74,7 +74,7 @@ def arithmetic(case: Case) -> Iterator[str]:
     for group in dict.fromkeys([case.group, position.binding]):
         standing = position.standing(group)
         if group.parent:
-            configured = "is not set" if group.configured is None else f"= {number(group.configured)}"
+            configured = "is not set" if group.configured is None else f"= {group.configured:.10g}"
             surplus = "=" if case.policy.knobs.text(group.surplus_knob) else "is not set, and so is"
             yield (
                 f"{group.quota_knob} {configured}; "
