@@ -40,6 +40,9 @@ def headline(case: Case) -> str:
 def _protections(case: Case, claims: int) -> Iterator[tuple[int, str]]:
     """Each claim under the first thing that protects it."""
     contest, offers, policy = Contest.of(case), case.offers, case.policy
+    for heir, won in offers.won.items():
+        yield claims & won, f"already promised to {short_name(str(heir))}"
+        claims &= ~won
     spared = claims & ~contest.evictable
     yield spared & contest.own, "its owner's own, which priority never evicts"
     ranked = Clause.of(
@@ -84,7 +87,7 @@ def lines(case: Case) -> Iterator[Line]:
             )
     yield Line("Who holds the machines that would take it", heading=True)
     held = [
-        (str(name), claims) for name, rows in offers.by_holder.items() if (claims := rows & contest.claims)
+        (str(name), claims) for name, rows in offers.by_occupant.items() if (claims := rows & contest.claims)
     ]
     held.sort(key=lambda each: (not each[1] & contest.evictable, -each[1].bit_count()))
     for name, claims in held[:_MOST_HOLDERS]:

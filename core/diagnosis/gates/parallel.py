@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
 from poolwatch.core.diagnosis.job_edits import shrink_until
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
-from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
+from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
@@ -142,7 +142,10 @@ def too_few(case: Case) -> Reason | None:
         if leaves and leaves[0].side is Side.JOB:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         refused = any(leaf.side is Side.SLOT for leaf in leaves)
-        yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
+        if others := case.working & offers.now.column("dedicatedscheduler").where(lambda text: not text):
+            yield unreplayable(_dedicate(case, others))
+        if refused or not others:
+            yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
 
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
 

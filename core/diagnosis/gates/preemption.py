@@ -49,7 +49,7 @@ def _promised(case: Case, claims: int, opening: str) -> Reason:
     return Reason(
         Outlook.WAITING,
         f"{opening}, but the machines promise running jobs retirement time: "
-        f"{duration(soonest)} more at least.",
+        f"{duration(soonest)} more, unless a job ends sooner.",
         lambda: [
             "RetirementTimeRemaining "
             f"{describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(claims))} s",

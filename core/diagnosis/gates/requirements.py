@@ -134,6 +134,8 @@ def injected(case: Case) -> Reason | None:
     if not (added := [term for term in terms.hopeless or terms.conflict if _is_injected(case, term)]):
         return None
     knob = injected_by(case, added[0])
+    # The schedd reports the setting with its macros expanded, and that for the job's own clauses is empty.
+    rule = "; ".join(case.point.additions[knob].splitlines()).replace(" () ", " (…) ")
     where = "on no machine" if not added[0].passing else "on no machine that suits the rest of the job"
 
     def fixes() -> Iterator[Fix]:
@@ -143,7 +145,7 @@ def injected(case: Case) -> Reason | None:
     return Reason(
         Outlook.BLOCKED,
         f"The site's {knob} added {quoted(added[0].clause)} to its Requirements, which holds {where}.",
-        lambda: [f"{knob}: {quoted(case.point.additions[knob], 300)}", *_traces(case, added)],
+        lambda: [f"{knob}: {quoted(rule, 300)}", *_traces(case, added)],
         fixes,
     )
 
@@ -163,8 +165,9 @@ def filesystem(case: Case) -> Reason | None:
             case, text, rows, f"FILESYSTEM_DOMAIN = {setting(domain)}", {"FileSystemDomain": quote(domain)}
         )
 
+    where = "on the machines" if shared[0] in terms.hopeless else "on those that suit it otherwise"
     summary = (
-        f"It transfers no files, so it needs a machine in {domain}, and their FileSystemDomain {theirs}."
+        f"It transfers no files, so it needs a machine in {domain}, and {where} FileSystemDomain {theirs}."
     )
     return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, shared), fixes)
 
