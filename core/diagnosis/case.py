@@ -74,6 +74,11 @@ class Case:
         """Where the job and the slot accept each other, now or once it is empty."""
         return self.fit.empty | self.fit.now
 
+    @property
+    def fits_nowhere(self) -> bool:
+        """The pool has slots, and none would do."""
+        return not self.able and bool(self.offers.slots)
+
     @cached_property
     def working(self) -> int:
         return self.able & ~self.offers.offline & ~self.offers.draining

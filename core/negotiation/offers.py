@@ -160,11 +160,11 @@ class Offers:
 
     @cached_property
     def by_holder(self) -> dict[Value, int]:
-        return dict(zip(self.holders.values, self.holders.partition.members, strict=True))
+        return _rows_by_value(self.holders)
 
     @cached_property
     def by_occupant(self) -> dict[Value, int]:
-        return dict(zip(self.charged.values, self.charged.partition.members, strict=True))
+        return _rows_by_value(self.charged)
 
     @cached_property
     def carved(self) -> int:
@@ -293,6 +293,10 @@ class EditedOffers(Offers):
 
         self.now, self.empty = edited(base.now, rows), edited(base.empty, rows)
         self.held = edited(base.held, base.claims_on(rows))
+
+
+def _rows_by_value(found: Values) -> dict[Value, int]:
+    return dict(zip(found.values, found.partition.members, strict=True))
 
 
 def _column(ads: list[Ad], name: str) -> list[str | None]:

@@ -25,6 +25,7 @@ from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.slots import slots
 from poolwatch.core.text import date, duration, listed, number, plural, short_name
@@ -75,7 +76,9 @@ def out_of_date(case: Case) -> Reason | None:
     offers, read_at = case.offers, slots(case.snapshot).reading.read_at
     overdue = read_at - 2 * case.point.knobs.number("UPDATE_INTERVAL", 300) - _LATE
     silent = case.usable & slots_where(offers.now, f"MY.LastHeardFrom < {int(overdue)}")
-    if not silent or silent != case.usable or not (gone := offers.claims_on(silent) & _ended(case)):
+    if not silent or silent != case.usable:
+        return None
+    if not (gone := offers.claims_on(silent) & case.model.remember(_ended, lambda: _ended(case.model))):
         return None
     rows = offers.homes_of(gone)
     heard = of_slots(offers.now, "MY.LastHeardFrom").order.largest(rows) or 0
@@ -90,16 +93,16 @@ def out_of_date(case: Case) -> Reason | None:
     )
 
 
-def _ended(case: Case) -> int:
+def _ended(model: Model) -> int:
     """The claims whose job's schedd runs nothing of that cluster."""
-    points = {name: point for name, point in case.model.points.items() if not point.queue.reading.error}
+    points = {name: point for name, point in model.points.items() if not point.queue.reading.error}
     active = {(name, str(job.cluster)) for name, point in points.items() for job in point.active}
 
     def has_ended(global_id: object) -> bool:
         schedd, _, job = str(global_id).partition("#")
         return schedd in points and (schedd, job.partition(".")[0]) not in active
 
-    return case.model.remember(_ended, lambda: of_slots(case.offers.held, "MY.GlobalJobId").where(has_ended))
+    return of_slots(model.offers.held, "MY.GlobalJobId").where(has_ended)
 
 
 @GATE.cause("pool-full")

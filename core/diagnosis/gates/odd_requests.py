@@ -14,7 +14,7 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.pool.expression import Special, literal
 from poolwatch.core.text import listed
 
-GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
 _USUAL = {"Memory": 2048, "Disk": 1024**2}
 

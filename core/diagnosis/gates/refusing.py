@@ -27,7 +27,7 @@ from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.text import listed, plural
 
-GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
 
 def _refusals(case: Case) -> Refusals:

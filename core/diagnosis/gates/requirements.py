@@ -22,7 +22,7 @@ from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.pool.slots import SlotNames, slots
 from poolwatch.core.text import listed, number, plural
 
-GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
 
 def _hopeless(case: Case, flaw: Flaw) -> list[Term]:

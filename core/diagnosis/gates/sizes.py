@@ -13,7 +13,7 @@ from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.expression import literal, pretty, reachable
 from poolwatch.core.text import listed
 
-GATE = Gate("Matching", applies=lambda case: not case.able and case.offers.slots)
+GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
 
 _MEASURED = frozenset(
