@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.cycles import pulse
 from poolwatch.core.diagnosis.gates.parallel import multiplies_a_name
 from poolwatch.core.diagnosis.phrases import machines, quoted
+from poolwatch.core.diagnosis.quotas.strays import strays
 from poolwatch.core.diagnosis.remedies import set_negotiator, setting
 from poolwatch.core.diagnosis.results import Checkup, Fault, Fix
 from poolwatch.core.diagnosis.routes import doctor as routes_doctor
@@ -21,8 +22,6 @@ from poolwatch.core.pool.snapshot import Snapshot
 from poolwatch.core.text import duration, listed, number
 
 _ADDED = {name.lower(): name for name in SUBMITTER_ATTRIBUTES | HOLDER_ATTRIBUTES}
-_GROUP_KNOB = re.compile(r"group_(?:quota_dynamic|quota|accept_surplus|autoregroup)_(.+)")
-_NOT_GROUPS = ("max_allocation_rounds", "round_robin_rate")
 
 
 def doctor(snapshot: Snapshot) -> Checkup:
@@ -104,8 +103,7 @@ def _schedds(model: Model) -> Iterator[Fault]:
 
 
 def _tree(model: Model) -> Iterator[Fault]:
-    tree, knobs = model.policy.tree, model.policy.knobs
-    for name in tree.orphans:
+    for name in model.policy.tree.orphans:
         parent = name.rpartition(".")[0]
         summary = f"GROUP_NAMES has {name} without its parent {parent}, so the negotiator ignores the group."
         fix = Fix(
@@ -115,14 +113,9 @@ def _tree(model: Model) -> Iterator[Fault]:
             daemon="negotiator",
         )
         yield Fault("group-without-parent", "warning", summary, fixes=(fix,))
-    listed_names = {*tree.by_name, *map(str.lower, tree.orphans), *_NOT_GROUPS}
-    for knob in sorted(knobs.values):
-        if (match := _GROUP_KNOB.fullmatch(knob)) and match[1] not in listed_names:
-            near = "".join(
-                f" Was {each} meant?" for each in difflib.get_close_matches(match[1], tree.by_name, 1, 0.8)
-            )
-            summary = f"{knob.upper()} has no effect, since GROUP_NAMES lacks {match[1]}.{near}"
-            yield Fault("setting-for-unknown-group", "warning", summary)
+    for stray in strays(model.policy):
+        near = f" Was {stray.near.name} meant?" if stray.near else ""
+        yield Fault("setting-for-unknown-group", "warning", f"{stray.text}.{near}")
 
 
 def _quotas(model: Model) -> Iterator[Fault]:

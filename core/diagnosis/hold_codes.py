@@ -32,12 +32,13 @@ _CODES = {
     12: (
         "TransferOutputError",
         "an output file could not be transferred",
-        "Check that the job makes the file and that its destination is writable, then release it",
+        "Check that the job makes each of its transfer_output_files and that the destination is writable, "
+        "then release it",
     ),
     13: (
         "TransferInputError",
         "an input file could not be transferred",
-        "Restore the file or mend its path, then release it",
+        "Restore the file, or mend its path in transfer_input_files or executable, then release it",
     ),
     14: ("IwdError", "its initial directory cannot be reached", _FILES),
     15: ("SubmittedOnHold", "it was submitted with hold = true", "Release it"),

@@ -1,10 +1,12 @@
 """Edits to a job that would let more slots have it."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, permutations
 from operator import and_
 
 from msgspec.structs import replace
@@ -16,7 +18,7 @@ from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quote
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching.reach import Side
-from poolwatch.core.matching.structure import Kind
+from poolwatch.core.matching.structure import Kind, parse
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import of_slots, slots_where
@@ -105,6 +107,26 @@ def rewrite(case: Case, text: str, leaf: Clause, new: str) -> Iterator[Fix]:
         yield edit_job(case, text, {case.ad.spelling(holder): case.ad[holder].replace(leaf.node.text, new)})
 
 
+def respell(case: Case, leaves: Iterable[Clause]) -> Iterator[Fix]:
+    """For a comparison with a string that is nearly what some slot has."""
+    for leaf in [leaf for leaf in leaves if leaf.node.kind is Kind.COMPARISON][:3]:
+        for written, other in permutations(leaf.node.parts, 2):
+            if isinstance(word := literal(written.text), str):
+                held = (value for value, _ in leaf.part(other).values() if isinstance(value, str))
+                if meant := next((value for value in held if _resembles(word.lower(), value.lower())), ""):
+                    new = leaf.node.text.replace(written.text, quote(meant))
+                    if leaf.part(parse(new)).passing:
+                        yield from rewrite(case, f"Write {quote(meant)} for {written.text}", leaf, new)
+
+
+def _resembles(word: str, value: str) -> bool:
+    """Other digits make another machine or release, not a slip."""
+    if value.startswith(f"{word}."):
+        return True
+    alike = SequenceMatcher(None, word, value).ratio() >= 0.65
+    return alike and re.findall(r"\d+", word) == re.findall(r"\d+", value)
+
+
 def values_that_satisfy(case: Case, leaves: Iterable[Clause]) -> Iterator[dict[str, str]]:
     """For the failing leaves of someone else's policy: each edit alone, then all if some slot needs all."""
     leaves = list(leaves)
@@ -168,7 +190,9 @@ def _candidates(present: Value, others: list[Value]) -> Iterator[Value]:
         yield from (True, False)
 
 
-def set_values(case: Case, leaves: Iterable[Clause]) -> Iterator[Fix]:
+def set_values(case: Case, leaves: Iterable[Clause], *, present_only: bool = False) -> Iterator[Fix]:
     for edits in values_that_satisfy(case, leaves):
+        if present_only and not all(name.lower() in case.ad for name in edits):
+            continue
         text = listed((f"{name} = {value}" for name, value in edits.items()), 4)
         yield edit_job(case, f"Set {text} in the job, if that is true of it", edits)

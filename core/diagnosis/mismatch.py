@@ -95,6 +95,10 @@ def mistyped(leaf: Clause) -> bool:
     return bool(truth.errors(leaf.among)) and not leaf.among & truth.false
 
 
+def mismatch_in(leaf: Clause) -> str:
+    return "sets a string against another type" if leaf.node.kind is Kind.COMPARISON else "is an error"
+
+
 class Terms:
     """On one table. A slot tests the sizes itself, so they count even if Requirements leaves them out."""
 

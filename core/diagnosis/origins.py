@@ -1,15 +1,19 @@
 """Parts of a job that its owner did not write: what condor_submit and the schedd's transforms add."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.mismatch import Term
+from poolwatch.core.diagnosis.demands import formulas
+from poolwatch.core.diagnosis.mismatch import Flaw, Term
 from poolwatch.core.diagnosis.phrases import quoted
-from poolwatch.core.pool.expression import pretty
+from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.pool.expression import evaluate, pretty
 
 _CONTAINERS = re.compile(r"has(docker\w*|singularity|container|sif|sandboximage)")
+_NOT_ADDING = re.compile(r"(?im)^\s*(requirements\s+[^=]|((eval)?set|default)\s+(?!requirements\b)).*$")
 
 
 class Need(NamedTuple):
@@ -23,6 +27,8 @@ def need_behind(case: Case, term: Term) -> Need | None:
     read = term.clause.attributes
     if "hasfiletransferpluginmethods" in read:
         return Need("it transfers such a URL", "Add that file transfer plugin to FILETRANSFER_PLUGINS")
+    if term.flaw is Flaw.FILESYSTEM:
+        return Need("it transfers no files", "Mount its file system and set FILESYSTEM_DOMAIN")
     if any(map(_CONTAINERS.fullmatch, read)) and (
         case.ad.flag("WantContainer") or case.ad.flag("WantDocker")
     ):
@@ -41,7 +47,8 @@ def injected_by(case: Case, term: Term) -> str:
     if not term.source or not case.point.additions:
         return ""
     wanted = _squeezed(term.source)
-    return next((knob for knob, text in case.point.additions.items() if wanted in _squeezed(text)), "")
+    adding = ((knob, _NOT_ADDING.sub("", text)) for knob, text in case.point.additions.items())
+    return next((knob for knob, text in adding if wanted in _squeezed(text)), "")
 
 
 def _squeezed(text: str) -> str:
@@ -50,7 +57,19 @@ def _squeezed(text: str) -> str:
 
 def transformed(case: Case, attribute: str) -> Iterator[str]:
     """Whether a transform applied to this job is not recorded, so each that could have is shown."""
-    sets = re.compile(rf"(?im)^.*\b(eval_?)?(set|default)[\s_]+{re.escape(attribute)}\b.*$")
+    sets = re.compile(rf"(?im)^.*\b(?:eval_?)?(?:set|default)[\s_]+{re.escape(attribute)}\b(.*)$")
     for knob, text in case.point.additions.items():
-        if line := sets.search(text):
-            yield f"The schedd's {knob} has, for the jobs that it covers: {quoted(line[0].strip(), 160)}"
+        for line in islice((line for line in sets.finditer(text) if _may_give(case, attribute, line[1])), 1):
+            yield f"The schedd's {knob} has, for the jobs that it covers: {quoted(line[0].strip(), 200)}"
+
+
+def _may_give(case: Case, attribute: str, text: str) -> bool:
+    value = evaluate(text, {}) if re.fullmatch(r"(?i)[\d.*() ]+| *(true|false) *", text) else None
+    return value is None or value == case.ad.value(attribute)
+
+
+def behind(case: Case, leaves: Sequence[Clause]) -> Iterator[str]:
+    """Where the values that these leaves test come from."""
+    yield from formulas(leaves)
+    for name in dict.fromkeys(name for leaf in leaves for name in leaf.job_attributes if name in case.ad):
+        yield from transformed(case, name)

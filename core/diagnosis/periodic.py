@@ -13,6 +13,8 @@ from poolwatch.core.text import duration
 Action = Literal["hold", "release", "remove"]
 
 _BY_A_USER = 1
+_BY_ITS_POLICY = 3
+_BY_SYSTEM_POLICY = 26
 
 
 class Periodic(NamedTuple):
@@ -49,9 +51,13 @@ def first_to_act(found: list[Periodic]) -> Periodic | None:
 
 
 def holding(case: Case) -> dict[str, str]:
-    """The schedd's hold policies, less those whose subcode shows that they did not hold this job."""
+    """The hold policies, less those whose code or subcode shows that they did not hold this job."""
+    code = case.ad.integer("HoldReasonCode")
+    if code == _BY_ITS_POLICY:
+        own = {name: case.ad.expression(name) for name in ("PeriodicHold", "OnExitHold")}
+        return {name: text for name, text in own.items() if text and literal(text) is not False}
     subcode, knobs = case.ad.integer("HoldReasonSubCode"), case.point.knobs
-    texts = _of_the_schedd(case, "SYSTEM_PERIODIC_HOLD")
+    texts = _of_the_schedd(case, "SYSTEM_PERIODIC_HOLD") if code == _BY_SYSTEM_POLICY else {}
     return {
         name: text
         for name, text in texts.items()

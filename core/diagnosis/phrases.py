@@ -1,13 +1,15 @@
 """Phrases that many findings share."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause
-from poolwatch.core.negotiation.offers import Offers, slots_where
+from poolwatch.core.negotiation.offers import Offers, amounts, slots_where
 from poolwatch.core.pool.expression import pretty
+from poolwatch.core.pool.jobs import job_on
 from poolwatch.core.report import Link
 from poolwatch.core.text import listed, number, plural, short_name, shortened, size
 
@@ -68,6 +70,23 @@ def holders(offers: Offers, claims: int) -> str:
     return listed(holding(*each) for each in sorted(held, key=lambda each: -each[1].bit_count()))
 
 
+def shares_of(offers: Offers, claims: int, resource: str) -> Iterator[str]:
+    """Who has how much of one resource."""
+    sizes = amounts(offers.held, resource)
+    totals = (
+        (sum(compress(sizes, bits.to_flags(rows & claims))), short_name(str(name)))
+        for name, rows in offers.by_occupant.items()
+    )
+    if shares := [f"{name} has {amount(resource, total)}" for total, name in sorted(totals)[::-1] if total]:
+        yield f"There, {listed(shares)}"
+
+
+def schedds_of(offers: Offers, claims: int) -> list[str]:
+    """Where the jobs on these claims come from."""
+    jobs = (job_on(offers.claims[claim].own.text("GlobalJobId")) for claim in bits.rows(claims))
+    return sorted({job.schedd for job in jobs if job})
+
+
 def idle_claims(offers: Offers, claims: int) -> Iterator[str]:
     if idle := claims & slots_where(offers.held, 'MY.Activity == "Idle"'):
         yield f"Claimed but running nothing, which counts as usage all the same: {holders(offers, idle)}"
@@ -102,17 +121,6 @@ def traced(leaf: Clause) -> str:
     if leaf.node.kind is Kind.NAME and facts:
         return path + facts.removeprefix(leaf.text)
     return f"{path}: {facts}" if facts else path
-
-
-def blamed(clause: Clause) -> Clause:
-    """What to name in one sentence: the failing clause with its alternatives, if short, or else one leaf."""
-    first = most_common(part.on(part.failing) for part in clause.conjuncts() if part.failing)[0]
-    if len(first.text) <= _WIDTH and first.node.kind is Kind.OR:
-        return first
-    return max(
-        most_common(first.culprits()),
-        key=lambda leaf: (leaf.among.bit_count(), "undefined" not in leaf.text.lower()),
-    )
 
 
 def sentence(text: str) -> str:

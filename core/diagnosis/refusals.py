@@ -14,10 +14,11 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import Offers, slots_where
 from poolwatch.core.pool.expression import references
 
+TIME_OF_DAY = "the time of day"
 _PASSING = {
     "keyboardidle|consoleidle": "someone at the keyboard",
     r"\w*loadavg": "the load",
-    "clockmin|clockday": "the time of day",
+    "clockmin|clockday": TIME_OF_DAY,
     r"slot\d+_\w+": "what runs in the machine's other slots",
     r"submitt[eo]r\w*(resourcesinuse|prio)": "how much its submitter is running",
 }

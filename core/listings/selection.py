@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.results import Verdict
-from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.investigation.folding import folded
 from poolwatch.core.listings.constraint import not_kept
 from poolwatch.core.listings.freshness import at_hand, oldest, problems
@@ -15,7 +14,7 @@ from poolwatch.core.listings.tally import counted_queues
 from poolwatch.core.pool.census import JobRows, JobSets
 from poolwatch.core.pool.daemons import Daemon, daemons, find_schedd, schedds
 from poolwatch.core.pool.expression import canonical
-from poolwatch.core.pool.jobs import ACTIVE, Job, JobId, JobSet, Queue, Status, jobs, queues
+from poolwatch.core.pool.jobs import ACTIVE, Job, JobId, JobSet, Queue, Status, job_on, jobs, queues
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import machines
 from poolwatch.core.pool.snapshot import Missing, Snapshot
@@ -185,14 +184,6 @@ def _ids(snapshot: Snapshot, scope: Scope) -> set[JobId] | None:
         ]
         return {job for job in running if not ids or ids & _forms(job.schedd, job.cluster, job.proc)}
     return ids or None
-
-
-def job_on(global_id: str) -> JobId | None:
-    """The job that a slot's GlobalJobId names, if it names one."""
-    try:
-        return JobId.parse(global_id)
-    except PoolwatchError:
-        return None
 
 
 def _forms(schedd: str, cluster: int, proc: int | None) -> set[JobId]:

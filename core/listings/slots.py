@@ -10,8 +10,9 @@ from poolwatch.core.listings.constraint import meets, needed, not_kept
 from poolwatch.core.listings.freshness import oldest, problems
 from poolwatch.core.listings.listing import Column, Listing, amount
 from poolwatch.core.listings.page import Cut, Note, Scope, Target, Tone
-from poolwatch.core.listings.selection import is_submitter, job_on
+from poolwatch.core.listings.selection import is_submitter
 from poolwatch.core.pool import slots as pool
+from poolwatch.core.pool.jobs import job_on
 from poolwatch.core.pool.query import Reading
 from poolwatch.core.pool.slots import Slot, whole_slot_ad
 from poolwatch.core.pool.snapshot import Snapshot

@@ -135,8 +135,10 @@ class Clause(Struct, frozen=True):
 
     def facts(self, most: int = 4) -> str:
         """The values on each side, such as `RequestMemory = 65,536; Memory is 8,000 to 32,000`."""
-        names = (name for name in self.names() if name.node.name != "availablegpus")
-        return "; ".join(map(self._fact, islice(names, most))) if self.among else ""
+        return "; ".join(islice(self.each_fact(), most))
+
+    def each_fact(self) -> Iterator[str]:
+        return (self._fact(name) for name in self.names() if self.among and name.node.name != "availablegpus")
 
     def _fact(self, name: "Clause") -> str:
         definition = self.job.ad.get(name.node.name)

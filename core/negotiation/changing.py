@@ -26,7 +26,7 @@ from poolwatch.core.pool.changes import (
     Vacate,
 )
 from poolwatch.core.pool.expression import canonical, names_in, quote
-from poolwatch.core.pool.jobs import JobSet, Status
+from poolwatch.core.pool.jobs import JobSet, Status, job_on
 
 JobChange = EditJob | ReleaseJob | RemoveJob
 
@@ -105,13 +105,13 @@ def _rows(model: Model, slots: Iterable[str]) -> int:
 def _vacated(model: Model, rows: int) -> Model:
     """The evicted jobs come back to compete for the room that they made."""
     claims = (model.offers.claims[claim] for claim in bits.rows(model.offers.claims_on(rows)))
-    ids = (claim.own.text("GlobalJobId").partition("#") for claim in claims)
-    evicted = Counter((schedd, rest.partition(".")[0]) for schedd, _, rest in ids)
+    ids = filter(None, (job_on(claim.own.text("GlobalJobId")) for claim in claims))
+    evicted = Counter((job.schedd, job.cluster) for job in ids)
     returning = [
         JobSet(job.schedd, job.ad.overlaid(Ad.of(JobStatus=Status.IDLE.value)), evicted.pop(key))
         for point in model.points.values()
         for job in point.active
-        if (key := (job.schedd, str(job.cluster))) in evicted
+        if (key := (job.schedd, job.cluster)) in evicted
     ]
     return _with_jobs(replace(model, vacated=model.vacated | rows), {job: job for job in returning})
 

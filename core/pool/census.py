@@ -8,7 +8,7 @@ from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.knobs import remote_value
 from poolwatch.core.pool.query import Query, names
-from poolwatch.core.pool.slots import SECRET
+from poolwatch.core.pool.slots import PRIVATE, SECRET
 
 # Jobs are alike if they agree on these. AutoClusterId stands for all that matching reads.
 _MARKS = names("""ClusterId JobStatus AccountingGroup JobBatchName TransferQueued RoutedFromJobId
@@ -25,7 +25,7 @@ _IDENTITY = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser 
 _WISHES = names("""MinHosts MaxHosts Scheduler WantParallelScheduling WantParallelSchedulingGroups
     WantContainer WantDocker ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     ScheddInterval CronMinute CronHour NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
-    PeriodicRemove OnExitRemove JobMaxRetries""")
+    PeriodicRemove OnExitRemove OnExitHold JobMaxRetries""")
 _WORKFLOW = names("""DAGManJobId DAGMan_MaxIdle DAGMan_MaxJobs DAGNodeName DAG_AdUpdateTime DAG_JobsHeld
     DAG_JobsIdle DAG_NodesDone DAG_NodesFailed DAG_NodesPostrun DAG_NodesPrerun DAG_NodesQueued DAG_NodesReady
     DAG_NodesTotal DAG_NodesUnready DAG_Status JobMaterializeDate JobMaterializeLimit JobMaterializeMaxIdle
@@ -39,14 +39,11 @@ _PAST = names("""NumHolds NumVacates NumVacatesByReason VacateReason VacateReaso
 MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
 _SAMPLE = _MARKS | _OWN | _MATCHING | _IDENTITY | _WISHES | _WORKFLOW | _PAST
 JOB_ATTRIBUTES = frozenset(map(str.lower, _SAMPLE))
-_PRIVATE = frozenset({"environment", "env", "args", "arguments"})
 
 
 def without_secrets(ads: list[Ad]) -> list[Ad]:
     """A daemon adds whatever a projected expression refers to, which may be anything."""
-    secret = {
-        name for name in (ads[0].spellings if ads else ()) if name in _PRIVATE or SECRET.fullmatch(name)
-    }
+    secret = {name for name in (ads[0].spellings if ads else ()) if name in PRIVATE or SECRET.fullmatch(name)}
     return [ad.only(name for name in ad if name not in secret) for ad in ads] if secret else ads
 
 

@@ -68,6 +68,14 @@ class JobId(Struct, frozen=True):
         return f"{self.cluster}" if self.proc is None else f"{self.cluster}.{self.proc}"
 
 
+def job_on(global_id: str) -> JobId | None:
+    """The job that a slot's GlobalJobId names, if it names one."""
+    try:
+        return JobId.parse(global_id)
+    except PoolwatchError:
+        return None
+
+
 class JobSet(Struct, frozen=True, eq=False, dict=True):
     """Jobs of one cluster that are alike for matching and are in the same state. `ad` is the first's."""
 

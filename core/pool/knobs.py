@@ -10,8 +10,9 @@ from msgspec import Struct
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.bindings import htcondor
 from poolwatch.core.pool.daemons import Daemon
-from poolwatch.core.pool.expression import evaluate
+from poolwatch.core.pool.expression import STRING, evaluate
 from poolwatch.core.pool.query import Query, Reading
+from poolwatch.core.pool.slots import PRIVATE, SECRET
 from poolwatch.core.pool.snapshot import Snapshot, derived
 
 _WANTED = {
@@ -31,13 +32,10 @@ _WANTED = {
         | UPDATE_INTERVAL | UNUSED_CLAIM_TIMEOUT
         | (IMMUTABLE|PROTECTED)_JOB_ATTRS | START_(LOCAL|SCHEDULER)_UNIVERSE
         | SCHEDD_ENABLE_PER_USER_MATCH_LIMITS""",
-    "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START",
+    "startd": "MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START | (ALLOW|DENY)_DAEMON(_STARTD)?",
 }
-# A transform may set a job's environment or arguments, which must not end up in a capture.
-_BEARS_ON_MATCHING = re.compile(
-    r"(?im)^.*(\b|set_)(requirements|request\w+|concurrencylimits)\b.*$"
-    r"|^ *((eval)?set|default) +\w+( +([\d.*() ]{1,20}|true|false) *$)?"
-)
+_BEARS_ON_MATCHING = re.compile(r"(?i)(\b|set_)(requirements|request\w+|concurrencylimits)\b")
+_SETS = re.compile(r"(?i)\s*((eval)?set|default)\s+(?P<name>\w+)")
 _SET_AS = "SET AS "
 
 
@@ -45,6 +43,16 @@ def remote_value(location: Any, name: str) -> str:
     """RemoteParam would first list every name, and refuses to ask for one that is not listed."""
     value: str = htcondor.htcondor2_impl._remote_param_get(location._handle, name)
     return "" if value == "Not defined" else value.strip()
+
+
+def _without_secrets(line: str) -> str:
+    """A line of a transform may set a job's environment or a key, which must not end up in a capture."""
+    sets = _SETS.match(line)
+    if _BEARS_ON_MATCHING.search(sets["name"] if sets else line):
+        return line
+    if not sets or sets["name"].lower() in PRIVATE or SECRET.fullmatch(sets["name"]):
+        return ""
+    return re.sub(f"{STRING}?", '"..."', line)
 
 
 class Configuration(Query, frozen=True):
@@ -68,7 +76,7 @@ class Configuration(Query, frozen=True):
         for name in filter(wanted.fullmatch, listed | {key.partition(".")[2] for key in listed}):
             value = remote_value(location, name)
             if name.startswith("JOB_TRANSFORM_") and name != "JOB_TRANSFORM_NAMES":
-                value = "\n".join(line[0] for line in _BEARS_ON_MATCHING.finditer(value))
+                value = "\n".join(filter(None, map(_without_secrets, value.splitlines())))
             if value:
                 values[name] = value
             for form in (prefix + name for prefix in prefixes if prefix + name in listed):

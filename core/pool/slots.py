@@ -27,6 +27,7 @@ _MACHINE = names("""Machine MyAddress CondorVersion PartitionableSlot SlotID Slo
     RequestedCatalogIDs""")
 CLAIM_ATTRIBUTES = frozenset(map(str.lower, _CLAIM))
 SLOT_ATTRIBUTES = frozenset(map(str.lower, _CLAIM | _MACHINE))
+PRIVATE = frozenset({"environment", "env", "args", "arguments"})
 SECRET = re.compile(
     r"(child)?claimids?(list)?|capability|transferkey|.*(token|password|secret)", re.IGNORECASE
 )

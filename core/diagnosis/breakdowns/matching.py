@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.mismatch import Term, Terms
 from poolwatch.core.diagnosis.phrases import machine_link, machines, most_common, path_to
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.pool.jobs import Universe
 from poolwatch.core.report import Line, Mark
 from poolwatch.core.text import number, plural
 
@@ -17,10 +19,15 @@ _WIDTH = 200
 
 def funnel(case: Case) -> str:
     offers = case.offers
-    suit, take, free = (
-        number(offers.count_machines(rows)) for rows in (_suited(case), case.working, case.free)
-    )
-    return f"{machines(offers, offers.now.everything)} ▸ {suit} suit it ▸ {take} take it ▸ {free} free"
+    stages = {"suit it": _suited(case), "take it": case.working}
+    if case.job.universe == Universe.PARALLEL:
+        stages["dedicated"] = view(case).willing
+    elif case.working and not case.free and case.usable != case.working:
+        stages |= {"on offer": case.usable} | ({"free": 0} if case.usable else {})
+    else:
+        stages["free"] = case.free
+    counts = (f"{number(offers.count_machines(rows))} {stage}" for stage, rows in stages.items())
+    return " ▸ ".join([machines(offers, offers.now.everything), *counts])
 
 
 def _suited(case: Case) -> int:

@@ -20,7 +20,7 @@ def _victims(case: Case) -> int:
 
 def headline(case: Case) -> str:
     if not case.usable:
-        return "not reached: no machine would take it"
+        return "not reached: no slot that would take it is on offer"
     contest = Contest.of(case)
     if case.won:
         return "it has won a slot, whose job has yet to leave"
@@ -95,7 +95,7 @@ def lines(case: Case) -> Iterator[Line]:
     if len(held) > _MOST_HOLDERS:
         yield Line(f"and {plural(len(held) - _MOST_HOLDERS, 'more holder')}")
     if not held:
-        yield Line("Nobody." if case.usable else "No machine would take it.")
+        yield Line("Nobody." if case.usable else "No slot that would take it is on offer.")
 
 
 def _holder(case: Case, name: str, claims: int) -> Iterator[Line]:

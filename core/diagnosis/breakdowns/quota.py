@@ -2,23 +2,32 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.gates.quota import GATE
 from poolwatch.core.diagnosis.quotas.evidence import pool_size
 from poolwatch.core.diagnosis.quotas.position import Position
 from poolwatch.core.negotiation.groups import Group
+from poolwatch.core.negotiation.standings import GroupStanding
 from poolwatch.core.report import Bar, Line, Link, Mark
 from poolwatch.core.text import number
 
 
-def _shown(case: Case) -> Group:
-    return Position.of(case).binding if GATE.applies(case) else case.group
+def _shown(case: Case) -> GroupStanding:
+    position = Position.of(case)
+    standing = position.standing(position.binding if GATE.applies(case) else case.group)
+    if case.group.parent:
+        return standing
+    # As a node of the tree, the group of jobs without one stands for the whole pool.
+    own = case.model.own_quota(case.group)
+    return replace(standing, usage=position.usage, quota=own, demand=case.model.demand[case.group])
 
 
 def headline(case: Case) -> str:
     if not case.policy.tree:
         return ""
-    standing = Position.of(case).standing(_shown(case))
+    standing = _shown(case)
     return (
         f"{standing.name} {number(standing.usage)} / {number(standing.quota)}, "
         f"demand {number(standing.demand)}"
@@ -26,7 +35,7 @@ def headline(case: Case) -> str:
 
 
 def bar(case: Case) -> Bar:
-    standing = Position.of(case).standing(_shown(case))
+    standing = _shown(case)
     return Bar(standing.usage, standing.quota)
 
 
@@ -49,7 +58,8 @@ def lines(case: Case) -> Iterator[Line]:
         link = Link("groups", (group.name,))
         yield Line(text, group.name, Mark.of(not binding), bar=Bar(standing.usage, standing.quota), link=link)
         yield Line(_configured(case, group), depth=1)
-        figures = {"demand": standing.demand, "allocation": standing.allocation, "surplus": standing.surplus}
+        figures = {"demand": standing.demand, "allocation": standing.allocation}
+        figures |= {"surplus": standing.surplus} if group.accepts_surplus else {}
         limit = "" if standing.limit is None else f", limit {number(standing.limit)}"
         yield Line(", ".join(f"{name} {number(value)}" for name, value in figures.items()) + limit, depth=1)
     yield Line(f"The turns of {case.group.name} in the next cycle", heading=True)

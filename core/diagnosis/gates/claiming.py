@@ -9,7 +9,7 @@ from poolwatch.core.diagnosis.cycles import (
     cycles_since,
     recent_matches,
 )
-from poolwatch.core.diagnosis.phrases import amount, bare_amount, most_common, quoted, traced
+from poolwatch.core.diagnosis.phrases import amount, bare_amount, most_common, quoted, schedds_of, traced
 from poolwatch.core.diagnosis.remedies import edit_job, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import Side
@@ -22,7 +22,7 @@ from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import evaluate
 from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot
-from poolwatch.core.text import date
+from poolwatch.core.text import date, listed, shortened
 
 GATE = Gate("Start", applies=lambda case: case.start and _claims_fail(case.origin or case))
 
@@ -178,6 +178,13 @@ def claim_refused(case: Case) -> Reason | None:
             yield f"FirstJobMatchDate = {date(matched)}, and no shadow has started since"
         if error := _startd_error(case, slot):
             yield f"The startd does not answer from here either: {error}"
+        claims = case.offers.claims_on(case.offers.rows_of(slot.machine))
+        if (served := schedds_of(case.offers, claims)) and case.job.schedd not in served:
+            yield f"{slot.machine} runs jobs from {listed(served)}, and none from {case.job.schedd}"
+        settings = knobs(case.snapshot, "startd", Daemon.of(slot.own))
+        for knob in ("ALLOW_DAEMON", "ALLOW_DAEMON_STARTD", "DENY_DAEMON", "DENY_DAEMON_STARTD"):
+            if (value := settings.text(knob)) not in ("", "*"):
+                yield f"{knob} = {shortened(value, 200)} on {slot.machine}"
 
     text = (
         f"Read SchedLog, and StartLog on {slot.machine}: look for the network, "

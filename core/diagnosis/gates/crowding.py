@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from poolwatch.core.diagnosis import gpus, job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.mismatch import Flaw, Terms
-from poolwatch.core.diagnosis.origins import transformed
+from poolwatch.core.diagnosis.origins import behind, transformed
 from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
@@ -95,16 +96,15 @@ def _only_when_emptier(case: Case, side: Side, text: str) -> Reason | None:
     whose = "its own Requirements" if side is Side.JOB else policy_of(named)
 
     def evidence() -> Iterator[str]:
-        for leaf in leaves[:4]:
-            yield traced(leaf)
-            yield from (traced(part) for name in leaf.names() for part in name.parts()[:1])
+        yield from map(traced, leaves[:4])
+        yield from behind(case, leaves[:4])
         yield from held_by(case)
 
     return Reason(
         Outlook.WAITING,
         f"There is room on {machines(case.offers, clause.failing)}, "
         f"but it fails {whose} until some job there ends: "
-        f"that needs {quoted(named)}, and {named.facts(3)}.",
+        f"that needs {Demand.of(clause, named).against_facts()}.",
         evidence,
         lambda: job_edits.shrink_until(
             case, lambda name, request: case.fit_if_asking(name, request).now & rows

@@ -15,6 +15,7 @@ from poolwatch.core.diagnosis.phrases import (
     holders,
     most_common,
     sentence,
+    shares_of,
     the_machines,
     traced,
     verb,
@@ -27,6 +28,7 @@ from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import of_slots, slots_where
+from poolwatch.core.pool.jobs import job_on
 from poolwatch.core.pool.slots import slots
 from poolwatch.core.text import date, duration, listed, number, plural, short_name
 
@@ -96,11 +98,11 @@ def out_of_date(case: Case) -> Reason | None:
 def _ended(model: Model) -> int:
     """The claims whose job's schedd runs nothing of that cluster."""
     points = {name: point for name, point in model.points.items() if not point.queue.reading.error}
-    active = {(name, str(job.cluster)) for name, point in points.items() for job in point.active}
+    active = {(name, job.cluster) for name, point in points.items() for job in point.active}
 
     def has_ended(global_id: object) -> bool:
-        schedd, _, job = str(global_id).partition("#")
-        return schedd in points and (schedd, job.partition(".")[0]) not in active
+        job = job_on(str(global_id))
+        return job is not None and job.schedd in points and (job.schedd, job.cluster) not in active
 
     return of_slots(model.offers.held, "MY.GlobalJobId").where(has_ended)
 
@@ -155,11 +157,13 @@ def pool_full(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield from held_by(case)
+        for name in sorted(short.keys() - {"Cpus"}):
+            yield from shares_of(offers, offers.claims_on(case.usable), name)
         began = of_slots(offers.held, "0 - MY.EnteredCurrentState") if offers.held.size < 2000 else None
         if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
             yield f"The oldest claim there dates from {date(-oldest)}"
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
-            yield f"{short_name(case.job.submitter)} has {plural(ahead, 'older job')} waiting for them too"
+            yield f"{short_name(case.job.submitter)} has {plural(ahead, 'job')} ahead of it for them"
         yield from _staying(case)
         yield from _room_elsewhere(case)
         if case.policy.never_evicts and case.policy.known:

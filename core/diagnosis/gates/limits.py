@@ -1,5 +1,6 @@
 """Caps that stand apart from the group tree: concurrency limits, and a submitter's ceiling."""
 
+import difflib
 import math
 from collections.abc import Iterator, Mapping
 
@@ -7,7 +8,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.origins import transformed
-from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines
+from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, schedds_of
 from poolwatch.core.diagnosis.quotas.evidence import weighing
 from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
@@ -72,9 +73,11 @@ def concurrency(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
+        yield from _near_settings(case, name)
         yield from transformed(case, "ConcurrencyLimits")
         if claims := drawing.where(lambda text: name in dict(draws_of(text))):
-            yield f"Held by {holders(offers, claims)}"
+            origin = listed(schedds_of(offers, claims)) if len(case.model.points) > 1 else ""
+            yield f"Held by {holders(offers, claims)}" + f", in jobs from {origin}" * bool(origin)
             yield from idle_claims(offers, claims)
 
     def fixes() -> Iterator[Fix]:
@@ -84,6 +87,16 @@ def concurrency(case: Case) -> Reason | None:
 
     summary += f" Suspended jobs hold {number(frozen)}." if stuck else ""
     return Reason(blocked_if(wanted > cap or stuck), summary, evidence, fixes)
+
+
+def _near_settings(case: Case, name: str) -> Iterator[str]:
+    knobs = case.policy.knobs
+    if not knobs.text(own := f"{name.upper()}_LIMIT"):
+        named = [knob.removesuffix("_limit") for knob in knobs.values if knob.endswith("_limit")]
+        near = (f"{each.upper()}_LIMIT" for each in difflib.get_close_matches(name, named, 1, 0.75))
+        yield f"The negotiator has no {own}" + "".join(
+            f"; {knob} = {knobs.text(knob)} is another limit's" for knob in near
+        )
 
 
 @PARALLEL.cause("concurrency-limit")

@@ -6,7 +6,8 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
-from poolwatch.core.diagnosis.phrases import blamed, most_common, quoted, the_machines, traced
+from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.phrases import most_common, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -16,12 +17,14 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
 from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
+from poolwatch.core.pool.expression import quote
 from poolwatch.core.text import duration, listed, number, short_name
 
 GATE = Gate("Negotiator")
 
 _TIME_LIMITS = {"SUBMITTER": 60, "SCHEDD": 120, "PIESPIN": 120, "CYCLE": 1200}
 _LATE = 10
+_MOST_ADMITTED = 3
 _AUTHORIZE = Fix(
     "If it runs, see that the collector's ALLOW_NEGOTIATOR and DENY_NEGOTIATOR admit it", "admin"
 )
@@ -156,7 +159,7 @@ def _ignores(
     knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
     return Reason(
         outlook,
-        f"The negotiator ignores {whom}: {knob} needs {quoted(blamed(clause))}.",
+        f"The negotiator ignores {whom}: {knob} needs {Demand.of(clause).against_facts(2)}.",
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
             *edits,
@@ -198,7 +201,11 @@ def ignores_slots(case: Case) -> Reason | None:
     if not (rows := case.kept_from(~case.model.supply.visible)):
         return None
     clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, rows)
-    return _ignores(case, "SLOT", _those(case, rows), clause, outlook=blocked_if(not case.usable))
+    names = case.offers.machines(rows)[:_MOST_ADMITTED]
+    widened = " || ".join([f"({clause.text})", *(f"Machine == {quote(name)}" for name in names)])
+    admit = set_negotiator(case.policy, f"Admit {listed(names)}", {"NEGOTIATOR_SLOT_CONSTRAINT": widened})
+    mend = Fix(f"Make {listed(case.offers.machines(rows))} meet {quoted(clause)}", "machine owner")
+    return _ignores(case, "SLOT", _those(case, rows), clause, [admit, mend], blocked_if(not case.usable))
 
 
 def _those(case: Case, rows: int) -> str:

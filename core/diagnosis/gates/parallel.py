@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
+from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.job_edits import shrink_until
+from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -78,13 +80,17 @@ def _dedicate(case: Case, rows: int) -> Fix:
 
 def refusals(case: Case) -> list[Clause]:
     """Why dedicated slots will not have the job."""
+    return most_common(leaf for clause in _unmet(case) for leaf in clause.culprits())
+
+
+def _unmet(case: Case) -> tuple[Clause, Clause]:
     seen, table = view(case), case.offers.empty
     job = case.model.subject(seen.request)
     unsuited = Clause.of(
         table, job.ad.get("requirements", "undefined"), Side.JOB, job, seen.slots & ~seen.counted
     )
     unwilling = Clause.of(table, "MY.Requirements", Side.SLOT, job, seen.counted & ~seen.willing)
-    return most_common([*unwilling.culprits(), *unsuited.culprits()])
+    return unwilling, unsuited
 
 
 @GATE.cause("parallel-too-few-willing-slots")
@@ -97,10 +103,12 @@ def too_few(case: Case) -> Reason | None:
     if seen.confined and seen.nodes_anywhere(offers.empty, seen.willing) >= seen.needed:
         why = f"it must stay within one ParallelSchedulingGroup, of which the largest has {number(room)}"
     elif leaves:
-        whose = "START" if leaves[0].side is Side.SLOT else "the job"
+        unwilling, unsuited = _unmet(case)
+        whose, whole = ("START", unwilling) if leaves[0].side is Side.SLOT else ("the job", unsuited)
         why = (
             f"only {number(room)} would take it: "
-            f"on {plural(leaves[0].among.bit_count(), 'slot')} {whose} needs {quoted(leaves[0], 60)}"
+            f"on {listed(offers.machines(leaves[0].among), 2)} {whose} needs "
+            f"{Demand.of(whole, leaves[0]).against_facts(2)}"
         )
 
     strays, theirs = _strays(case)
@@ -108,6 +116,10 @@ def too_few(case: Case) -> Reason | None:
         why += (
             f". On {listed(offers.machines(strays))} DedicatedScheduler is {theirs}, which is no schedd here"
         )
+    others = case.working & offers.now.column("dedicatedscheduler").where(lambda text: not text)
+    undedicated = f"The slots of {listed(offers.machines(others))} would do, but have no DedicatedScheduler"
+    plain = not (leaves or strays or seen.confined or any(_away(case, seen)))
+    why += f". {undedicated}" if others and plain else ""
 
     def evidence() -> Iterator[str]:
         yield (
@@ -115,10 +127,13 @@ def too_few(case: Case) -> Reason | None:
             f"{seen.name} is named by {plural(seen.slots.bit_count(), 'slot')}"
         )
         yield from (f"On {listed(offers.machines(leaf.among))}, {traced(leaf)}" for leaf in leaves[:3])
+        yield from behind(case, leaves[:3])
         if seen.confined:
             tally = of_slots(offers.now, "MY.ParallelSchedulingGroup").tally(seen.willing)
             yield f"WantParallelSchedulingGroups = true; ParallelSchedulingGroup {describe(tally)}"
         yield from _away(case, seen)
+        if others and not plain:
+            yield undedicated
         if counted > room:
             yield (
                 f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
@@ -142,9 +157,9 @@ def too_few(case: Case) -> Reason | None:
         if leaves and leaves[0].side is Side.JOB:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         refused = any(leaf.side is Side.SLOT for leaf in leaves)
-        if others := case.working & offers.now.column("dedicatedscheduler").where(lambda text: not text):
+        if others:
             yield unreplayable(_dedicate(case, others))
-        if refused or not others:
+        if refused or not (others or strays):
             yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
 
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.clock import holds_after
 from poolwatch.core.diagnosis.contest import Contest
+from poolwatch.core.diagnosis.demands import Demand, formulas
 from poolwatch.core.diagnosis.gates.fair_share import lower_factor
 from poolwatch.core.diagnosis.phrases import amounts_of, bare_amount, holders, quoted, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator, set_startds, unreplayable
@@ -16,6 +18,8 @@ from poolwatch.core.matching.structure import clauses
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.text import date, duration, listed, number, plural, short_name
+
+_MOST_TIMED_CLAIMS = 2000
 
 
 def _applies(case: Case) -> bool:
@@ -217,6 +221,9 @@ def policy_false(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         yield f"PREEMPTION_REQUIREMENTS = {quoted(contest.policy, 400)}"
         yield from (f"On {plural(leaf.among.bit_count(), 'claim')}, {traced(leaf)}" for leaf in leaves[:4])
+        yield from formulas(leaves[:4])
+        if case.offers.held.size < _MOST_TIMED_CLAIMS and (wait := holds_after(contest.policy)):
+            yield f"As those jobs age, the policy comes true for one of them in {duration(wait)}"
         for name in [name for leaf in leaves for name in leaf.names() if _no_slot_has(name)][:1]:
             yield (
                 f"No slot has {name.node.spelling}. "
@@ -249,7 +256,7 @@ def policy_false(case: Case) -> Reason | None:
 
     summary = (
         f"The machines that would take it are in use by {holders(case.offers, contest.others)}, and "
-        f"PREEMPTION_REQUIREMENTS spares them: {quoted(leaves[0])} fails, "
-        f"as {leaves[0].facts(2) or 'it is false'}."
+        f"PREEMPTION_REQUIREMENTS spares them: "
+        f"it needs {Demand.of(contest.policy, leaves[0]).against_facts(2)}."
     )
     return Reason(Outlook.WAITING, summary, evidence, fixes)

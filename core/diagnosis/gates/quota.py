@@ -37,7 +37,10 @@ def _closed_to(case: Case) -> str:
     if not case.free:
         return "a slot that frees up goes to another group"
     free = case.model.supply.weight_of(case.free)
-    return f"the {unit(case, free).replace(' ', ' free ', 1)} {'is' if free == 1 else 'are'} closed to it"
+    which = "" if case.free == case.offers.unclaimed else " where it would fit"
+    return (
+        f"the {unit(case, free).replace(' ', ' free ', 1)}{which} {'is' if free == 1 else 'are'} closed to it"
+    )
 
 
 def _reason(case: Case, outlook: Outlook, summary: str) -> Reason:

@@ -1,14 +1,17 @@
 """Matching: the machines that suit the job are there, and their policy will not have it."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
 
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.mismatch import Terms, mistyped
-from poolwatch.core.diagnosis.origins import transformed
+from poolwatch.core.diagnosis.clock import opens_after
+from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.mismatch import Terms, mismatch_in, mistyped
+from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import (
-    blamed,
     holders,
     machines,
     policy_of,
@@ -18,14 +21,15 @@ from poolwatch.core.diagnosis.phrases import (
     traced,
     verb,
 )
-from poolwatch.core.diagnosis.refusals import Refusals, passing_reasons, reads_the_job
+from poolwatch.core.diagnosis.refusals import TIME_OF_DAY, Refusals, passing_reasons, reads_the_job
 from poolwatch.core.diagnosis.remedies import pool_command, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.expression import quote
-from poolwatch.core.text import listed, plural
+from poolwatch.core.pool.slots import SLOT_ATTRIBUTES
+from poolwatch.core.text import duration, listed, plural
 
 GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
@@ -45,7 +49,14 @@ def _refusing(case: Case, every_job: bool) -> int:
 
 
 def _outlook(case: Case, rows: int) -> Outlook:
-    return blocked_if(not rows & _refusals(case).for_now)
+    refusals = _refusals(case)
+    if not (rows := rows & refusals.for_now):
+        return Outlook.BLOCKED
+    reasons = {reason for leaf in refusals.leaves(rows) for reason in passing_reasons(leaf)}
+    alike = rows == rows & (starts := case.offers.empty.column("start")).equal_to(
+        starts[bits.first(rows)] or ""
+    )
+    return blocked_if(reasons == {TIME_OF_DAY} and alike and not opens_after(case, rows))
 
 
 def _suiting(case: Case, rows: int) -> str:
@@ -69,12 +80,14 @@ def _lost(name: Clause) -> bool:
 def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
     for leaf in leaves[:5]:
         yield f"On {machines(case.offers, leaf.among)}, {traced(leaf)}"
-    for name in dict.fromkeys(name for leaf in leaves for name in leaf.job_attributes if name in case.ad):
-        yield from transformed(case, name)
+    yield from behind(case, leaves[:5])
     if lost := listed({name.node.spelling: 0 for leaf in leaves for name in leaf.names() if _lost(name)}):
         yield f"Other machines publish {lost}: see STARTD_ATTRS and the STARTD_CRON jobs on these"
-    if passing := dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf)):
+    passing = dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf))
+    if passing and _outlook(case, reduce(or_, (leaf.among for leaf in leaves))) is Outlook.WAITING:
         yield f"That depends on {listed(passing)}, and so can change with nobody acting"
+    elif TIME_OF_DAY in passing:
+        yield "At no hour of the week does the time of day let it in"
 
 
 @GATE.cause("machine-unavailable")
@@ -121,7 +134,10 @@ def start_mistyped(case: Case) -> Reason | None:
     leaves = [leaf for leaf in _refusals(case).leaves(rows) if mistyped(leaf)] if rows else []
     if not leaves:
         return None
-    summary = f"The machines' START tests {quoted(leaves[0])}, where the types differ: {leaves[0].facts(2)}."
+    summary = (
+        f"The machines' START tests {quoted(leaves[0])}, "
+        f"which {mismatch_in(leaves[0])}: {leaves[0].facts(2)}."
+    )
     return Reason(
         Outlook.BLOCKED, summary, lambda: _traces(case, leaves), lambda: job_edits.set_values(case, leaves)
     )
@@ -130,14 +146,28 @@ def start_mistyped(case: Case) -> Reason | None:
 def _demands(case: Case, rows: int) -> str:
     """What the slots' policy needs: for the most of them, and for the most of the rest."""
 
-    def demand(named: Clause, facts: int) -> str:
-        return f"{policy_of(named)} needs {quoted(named)}, and {named.facts(facts)}"
+    def needs(demand: Demand, facts: int) -> str:
+        return f"{policy_of(demand.leaf)} needs {demand.against_facts(facts)}"
 
-    first = blamed(case.slot_clause("MY.Requirements", rows))
-    if not (rest := rows & ~first.among):
-        return demand(first, 3)
-    both = (first, blamed(case.slot_clause("MY.Requirements", rest)))
-    return "; ".join(f"on {listed(case.offers.machines(each.among), 1)}, {demand(each, 2)}" for each in both)
+    first = Demand.of(case.slot_clause("MY.Requirements", rows))
+    if not (rest := rows & ~first.leaf.among):
+        return needs(first, 3)
+    both = (first, Demand.of(case.slot_clause("MY.Requirements", rest)))
+    return "; ".join(
+        f"on {listed(case.offers.machines(each.leaf.among), 1)}, {needs(each, 2)}" for each in both
+    )
+
+
+def _by_the_clock(case: Case, rows: int) -> str:
+    wait = opens_after(case, rows & _refusals(case).for_now)
+    return f" By the machine's clock it may start in about {duration(wait)}." if wait else ""
+
+
+def _site_attributes(leaves: list[Clause]) -> list[str]:
+    """Whether one comes from the configuration or from a probe is not known, so a fix has no line for it."""
+    names = (name for leaf in leaves for name in leaf.names() if name.node.name not in SLOT_ATTRIBUTES)
+    own = (name for name in names if not reads_the_job(name) and not passing_reasons(name))
+    return list(dict.fromkeys(name.node.spelling for name in own if name.node.name != "currenttime"))
 
 
 @GATE.cause("start-rejects-job")
@@ -152,12 +182,14 @@ def start_rejects(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if edits := list(job_edits.set_values(case, leaves)):
             yield from edits
-            return
-        owner = case.ad.text("Owner")
-        text, exempt = f"Exempt the user {owner} from START", f"TARGET.Owner =?= {quote(owner)}"
-        yield widen_start(case, text, bits.first(rows), rows, exempt)
+        else:
+            owner = case.ad.text("Owner")
+            text, exempt = f"Exempt the user {owner} from START", f"TARGET.Owner =?= {quote(owner)}"
+            yield widen_start(case, text, bits.first(rows), rows, exempt)
+        what = " or ".join([*_site_attributes(leaves)[:3], "START"])
+        yield Fix(f"Change {what} on {listed(case.offers.machines(rows))}", "machine owner")
 
-    summary = f"{_suiting(case, rows)} it: {_demands(case, rows)}."
+    summary = f"{_suiting(case, rows)} it: {_demands(case, rows)}.{_by_the_clock(case, rows)}"
     return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
 
 
@@ -170,8 +202,9 @@ def unavailable(case: Case) -> Reason | None:
         return _shutting_down(case, rows)
     leaves.sort(key=reads_the_job)
     broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
-    facts = leaves[0].facts(2) if leaves else ""
-    why = f"START needs {quoted(leaves[0])}, and {facts}" if facts else "START is false"
+    demand = Demand.of(case.slot_clause("MY.Requirements", rows), leaves[0]) if leaves else None
+    why = f"START needs {demand.against_facts(2)}" if demand and demand.facts() else "START is false"
+    why = f"the slot is broken ({broken[0]})" if broken else why
 
     def evidence() -> Iterator[str]:
         yield (
@@ -180,10 +213,17 @@ def unavailable(case: Case) -> Reason | None:
         )
         yield from _traces(case, leaves)
 
-    outlook = _outlook(case, rows)
-    fixes = [Fix(f"Mend or reopen {listed(offers.machines(rows))}", "machine owner")]
-    summary = f"{_suiting(case, rows)} every job: {f'the slot is broken ({broken[0]})' if broken else why}."
-    return Reason(outlook, summary, evidence, lambda: fixes if outlook is Outlook.BLOCKED else [])
+    def fixes() -> Iterator[Fix]:
+        where = listed(offers.machines(rows))
+        if broken:
+            yield Fix(f"Mend {where}, then restart the startd", "machine owner")
+        elif _outlook(case, rows) is Outlook.BLOCKED:
+            signs = listed(_site_attributes(leaves))
+            mend = f"Mend what lies behind {signs} on {where}, or change START"
+            yield Fix(mend if signs else f"Change START on {where}", "machine owner")
+
+    summary = f"{_suiting(case, rows)} every job: {why}.{_by_the_clock(case, rows)}"
+    return Reason(_outlook(case, rows), summary, evidence, fixes)
 
 
 def _shutting_down(case: Case, rows: int) -> Reason:

@@ -11,10 +11,10 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.gates.odd_requests import is_odd
 from poolwatch.core.diagnosis.gates.sizes import oversize, without_disk
-from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms, mistyped
+from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms, mismatch_in, mistyped
 from poolwatch.core.diagnosis.origins import injected_by
 from poolwatch.core.diagnosis.phrases import quoted, traced
-from poolwatch.core.diagnosis.remedies import set_startds, setting
+from poolwatch.core.diagnosis.remedies import edit_job, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause, describe
@@ -35,9 +35,22 @@ def _is_injected(case: Case, term: Term) -> bool:
 
 
 def _traces(case: Case, terms: list[Term]) -> Iterator[str]:
-    for leaf in [leaf for term in terms for leaf in term.leaves][:6]:
-        yield traced(leaf)
+    leaves = [leaf for term in terms for leaf in term.leaves][:6]
+    yield from map(traced, leaves)
+    yield from origins.behind(case, leaves)
     yield from origins.needs(case, terms)
+
+
+def _mends(case: Case, terms: list[Term], why: str = "") -> Iterator[Fix]:
+    """Another value keeps more of what the job meant than dropping the clause does."""
+    rows = Terms.of(case).passing_without(terms)
+    leaves = [
+        leaf for term in terms if term.flaw is not Flaw.SIZE for leaf in term.clause.on(rows).culprits()
+    ]
+    yield from job_edits.respell(case, leaves)
+    if not any(origins.need_behind(case, term) for term in terms):
+        yield from job_edits.set_values(case, leaves, present_only=True)
+    yield from job_edits.drop(case, terms, why)
 
 
 @GATE.cause("platform-mismatch")
@@ -52,10 +65,7 @@ def platform(case: Case) -> Reason | None:
             yield "Unless the job names one, condor_submit asks for the platform of the host that it ran on"
 
     return Reason(
-        Outlook.BLOCKED,
-        summary,
-        evidence,
-        lambda: job_edits.drop(case, terms, ", if the program runs on these"),
+        Outlook.BLOCKED, summary, evidence, lambda: _mends(case, terms, ", if the program runs on these")
     )
 
 
@@ -113,8 +123,7 @@ def type_mismatch(case: Case) -> Reason | None:
             yield from job_edits.rewrite(case, f"Compare like with like: {quoted(new)}", leaf, new)
         yield from job_edits.drop(case, terms)
 
-    what = "sets a string against another type" if leaf.node.kind is Kind.COMPARISON else "is an error"
-    summary = f"{quoted(leaf)} {what}, so it is never true: {leaf.facts(2)}."
+    summary = f"{quoted(leaf)} {mismatch_in(leaf)}, so it is never true: {leaf.facts(2)}."
     return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), fixes)
 
 
@@ -139,7 +148,7 @@ def injected(case: Case) -> Reason | None:
     where = "on no machine" if not added[0].passing else "on no machine that suits the rest of the job"
 
     def fixes() -> Iterator[Fix]:
-        yield from job_edits.drop(case, added, " from this job")
+        yield from _mends(case, added, " from this job")
         yield Fix(f"Change {knob} on {case.job.schedd}, or every new job gets the clause", "admin")
 
     return Reason(
@@ -160,6 +169,9 @@ def filesystem(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         yield Fix("Submit it again with should_transfer_files = YES", "user")
+        if isinstance(other := case.slot_clause("MY.FileSystemDomain", rows).example(), str):
+            text = f"If its files are in {other} too, under the same paths, say so"
+            yield edit_job(case, text, {"FileSystemDomain": quote(other)})
         text = f"If the machines do mount the file system of {domain}, say so"
         yield set_startds(
             case, text, rows, f"FILESYSTEM_DOMAIN = {setting(domain)}", {"FileSystemDomain": quote(domain)}
@@ -191,7 +203,7 @@ def unmet(case: Case) -> Reason | None:
         if facts
         else f"Its Requirements hold {quoted(clause)}, which is never true."
     )
-    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: job_edits.drop(case, terms))
+    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: _mends(case, terms))
 
 
 @GATE.cause("conflicting-clauses")
@@ -216,9 +228,7 @@ def conflicting(case: Case) -> Reason | None:
             if term.flaw is not Flaw.GPU:
                 rest = term.clause.on(meeting_the_rest(term))
                 yield f"On {listed(case.offers.machines(rest.among))}, where the rest holds: {rest.facts(2)}"
-        for name in [f"Request{term.resource}" for term in conflict if term.resource]:
-            if literal(text := case.ad.expression(name) or "1") is None:
-                yield f"{name} is a formula: {quoted(text, 200)}"
+        yield from origins.behind(case, [term.clause for term in conflict])
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:

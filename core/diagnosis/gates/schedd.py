@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import blamed, machines, most_common, policy_of, quoted
+from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.origins import behind
+from poolwatch.core.diagnosis.phrases import machines, most_common, policy_of, quoted
 from poolwatch.core.diagnosis.remedies import edit_job, pool_command, schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side, Subject
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
-from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.text import duration, listed, number, plural, short_name, size
 
 GATE = Gate("Schedd")
@@ -72,10 +74,12 @@ def max_jobs_running(case: Case) -> Reason | None:
     runs = f"runs {plural(cap.running, 'job')}" + (
         f" and is about to start {number(cap.room)}" if cap.room > 0 else ""
     )
+    text = case.point.knobs.text("MAX_JOBS_RUNNING") if own else ""
+    formula = f"{quoted(text, 200)} = " if text and literal(text) is None else ""
     return Reason(
         blocked_if(cap.most <= 0),
         f"{who} {runs}, all that {knob} allows.",
-        lambda: [f"{knob} = {number(cap.most)}; {number(cap.running)} running", *_spare(case)],
+        lambda: [f"{knob} = {formula}{number(cap.most)}; {number(cap.running)} running", *_spare(case)],
         lambda: [_raise_cap(case, cap)],
     )
 
@@ -110,6 +114,7 @@ def start_policy(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         yield f"START_VANILLA_UNIVERSE = {policy}"
         yield from (f"{quoted(leaf, 160)} fails: {leaf.facts() or 'as counted now'}" for leaf in leaves[:4])
+        yield from behind(case, leaves[:4])
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.set_values(case, leaves)
@@ -117,7 +122,7 @@ def start_policy(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not case.usable and (not counts_jobs or any(leaf.attributes for leaf in leaves))),
-        f"{case.point.name} vetoes {which} for it: START_VANILLA_UNIVERSE needs {quoted(blamed(clause))}.",
+        f"{case.point.name} vetoes {which} for it: START_VANILLA_UNIVERSE needs {Demand.of(clause).text}.",
         evidence,
         fixes,
     )
@@ -247,7 +252,7 @@ def withholds_attributes(case: Case) -> Reason | None:
     return Reason(
         blocked_if(not ever),
         f"{case.point.name} does not tell the negotiator the job's {listed(read)}, because of {knob}, "
-        f"so there {policy_of(leaves[0])} fails: it needs {quoted(leaves[0])}.",
+        f"so there {policy_of(leaves[0])} fails: it needs {Demand.of(policy, leaves[0]).text}.",
         lambda: [
             f"{knob} = {case.point.knobs.text(knob)}",
             *(f"The job has {name} = {quoted(case.ad.expression(name))}" for name in read),

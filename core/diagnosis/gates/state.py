@@ -8,16 +8,17 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.matching.tracing import show
 from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
-from poolwatch.core.pool.expression import pretty
+from poolwatch.core.pool.expression import names_in, pretty
 from poolwatch.core.pool.jobs import ACTIVE, Status
 from poolwatch.core.text import date, duration, listed
 
 GATE = Gate("Job")
 
 _BY_REQUEST = (1, 15)
-_BY_SYSTEM_POLICY = 26
+_SIZES = ("requestmemory", "memoryusage")
 _FUTILE_RELEASES = 5
 _SPOOLING = 16
 _SLOW_SPOOLING = 3600
@@ -52,8 +53,11 @@ def held(case: Case) -> Reason | None:
         subcode = case.ad.integer("HoldReasonSubCode")
         yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
         yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
-        if code == _BY_SYSTEM_POLICY:
-            yield from (f"{name} = {quoted(text, 200)}" for name, text in periodic.holding(case).items())
+        holding = periodic.holding(case)
+        yield from (f"{name} = {quoted(text, 200)}" for name, text in holding.items())
+        read = {name for text in holding.values() for name in names_in(text)}
+        if figures := _figures(case, read | set(_SIZES if "memory" in reason.lower() else ())):
+            yield figures
         for each in policies:
             if each.after is not None or each.action == "release":
                 yield f"{each.name} = {quoted(each.text, 200)} {_prospect(each)}"
@@ -68,6 +72,12 @@ def held(case: Case) -> Reason | None:
     again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
     summary = f"It is held{again}, and {due.name} will {due.action} it {due.when}: {_both_ends(reason)}"
     return Reason(blocked_if(again or due.action == "remove"), summary, evidence, fixes)
+
+
+def _figures(case: Case, names: set[str]) -> str:
+    """JobStatus and its date have changed with the hold, so they would mislead."""
+    kept = sorted(names.intersection(case.ad) - {"jobstatus", "enteredcurrentstatus"})
+    return "; ".join(f"{case.ad.spelling(name)} = {show(case.ad.value(name), as_date=True)}" for name in kept)
 
 
 def _prospect(policy: periodic.Periodic) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.phrases import holders, idle_claims, quoted
 from poolwatch.core.diagnosis.quotas.position import ROUNDS, Position, hoarders, unit
+from poolwatch.core.diagnosis.quotas.strays import strays
 from poolwatch.core.negotiation.groups import Group
 from poolwatch.core.pool.expression import literal
 from poolwatch.core.text import listed, number, short_name
@@ -71,6 +72,9 @@ def arithmetic(case: Case) -> Iterator[str]:
     if pool := pool_size(case):
         yield pool
     yield from weighing(case)
+    for stray in case.model.remember(strays, lambda: list(strays(case.policy))):
+        if stray.near in case.group.path:
+            yield stray.text
     for group in dict.fromkeys([case.group, position.binding]):
         standing = position.standing(group)
         if group.parent:
