@@ -65,6 +65,13 @@ class Trial:
 
 def run(seed: int, keep: Path | None = None) -> Trial:
     """With `keep`, the capture and the cycle's log are left in that folder."""
+    try:
+        return _attempt(seed, keep)
+    except TimeoutError:  # A job that is removed just as its claim is made leaves that claim idle for long.
+        return _attempt(seed, keep)
+
+
+def _attempt(seed: int, keep: Path | None) -> Trial:
     plan = design(seed)
     with start_pool("\n".join([_STEADY, *plan.machine])) as lab, _client_of(lab):
         _settle(lab, plan)
