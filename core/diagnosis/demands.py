@@ -10,6 +10,7 @@ from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.text import plural
 
 _MOST_ARMS = 3
+_SHORT = 80
 _MOST_FORMULAS = 3
 _CARDS = ("availablegpus", "requiregpus")
 
@@ -24,7 +25,7 @@ class Demand(NamedTuple):
         leaf = leaf or _blamed(whole)
         arms = most_common(_arms(whole.on(leaf.among), leaf))
         if len(arms) > _MOST_ARMS:
-            arms.sort(key=lambda arm: arm.node.text != leaf.node.text)
+            arms.sort(key=lambda arm: not _holds(arm, leaf))
         return cls(leaf, arms or [leaf])
 
     @property
@@ -60,7 +61,8 @@ def _arms(clause: Clause, leaf: Clause) -> Iterator[Clause]:
         yield from [failing] if failing.among else []
     elif clause.node.kind is Kind.OR:
         for part in parts:
-            yield from _arms(part, leaf)
+            whole = part.node.kind is Kind.AND and len(part.text) <= _SHORT
+            yield from [part.on(part.failing)] if whole else _arms(part, leaf)
     else:
         yield from _arms(max(parts, key=lambda part: (_holds(part, leaf), part.failing.bit_count())), leaf)
 

@@ -1,5 +1,6 @@
 """The pool's GPUs, card by card, against what a job requires of them."""
 
+import re
 from collections.abc import Iterator
 
 import classad2
@@ -33,6 +34,13 @@ def thresholds(case: Case) -> str:
     """The job's own values that RequireGPUs reads, each after a semicolon."""
     read = (name for _, name in references(case.ad.expression("RequireGPUs")))
     return "".join(f"; {name} = {quoted(text)}" for name in read if (text := case.ad.expression(name)))
+
+
+def as_card_property(case: Case, name: str) -> str:
+    """What the cards call it, for a name such as CUDACapability that slots had before there were cards."""
+    bare = re.sub(r"(?i)^(cuda\d*|gpus?_?)", "", name)
+    cards = _cards(case.offers.empty, case.offers.empty.everything)
+    return bare if "GPUs" in case.request.profile.needs and not cards.column(bare.lower()).missing else ""
 
 
 def some_free(case: Case, rows: int) -> bool:

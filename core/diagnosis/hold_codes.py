@@ -55,7 +55,11 @@ _CODES = {
         "it missed the time that it was to start at",
         "Set a new DeferralTime or a wider DeferralWindow, then release it",
     ),
-    21: ("StartdHeldJob", "the machine's WANT_HOLD policy stopped it", _POLICY),
+    21: (
+        "StartdHeldJob",
+        "the machine's WANT_HOLD policy stopped it",
+        "Ask for more of what it overran, or change WANT_HOLD; then release it",
+    ),
     22: ("UnableToInitUserLog", "its event log could not be opened", _FILES),
     23: (
         "FailedToAccessUserAccount",

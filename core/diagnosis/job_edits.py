@@ -23,7 +23,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.expression import Special, Value, literal, quote
-from poolwatch.core.text import listed
+from poolwatch.core.text import listed, number
 
 # Facts about the job or its owner. To edit one would be a lie, where the schedd allows it at all.
 _NOT_THE_USERS_TO_SET = frozenset(
@@ -38,14 +38,24 @@ def ask_for_less(case: Case, among: int = -1) -> Iterator[Fix]:
     terms, offers = Terms.of(case), case.offers
     rows = among & terms.passing_without(terms.sizes) & ~offers.offline & ~offers.draining
     rows &= case.slot_clause("MY.Start ?: true", rows).passing or rows
-    seen = []
     for table, candidates in ((offers.empty, rows), (offers.now, rows & offers.unclaimed)):
         smaller, fitting = _shrunk(case, table, candidates)
-        if smaller and smaller not in seen:
-            seen.append(smaller)
-            when = "" if table is offers.empty else " with room now"
-            text = f"Ask for {amounts_of(smaller)} or less: {machines(offers, fitting)}{when}"
-            yield edit_job(case, text, {f"Request{name}": str(need) for name, need in smaller.items()})
+        if not smaller:
+            continue
+        if smaller.get("Disk", math.inf) < (sent := 1024 * case.ad.number("TransferInputSizeMB")):
+            yield Fix(f"Transfer less: its input alone takes {amount('Disk', sent)}", "user")
+            return
+        when = "" if table is offers.empty else " with room now"
+        used = case.ad.number("MemoryUsage")
+        doubt = f", if it can do without the {number(used)} MB that it has used"
+        text = f"Ask for {amounts_of(smaller)} or less{doubt * (smaller.get('Memory', used) < used)}"
+        edits = {f"Request{name}": str(need) for name, need in smaller.items()}
+        yield edit_job(case, f"{text}: {machines(offers, fitting)}{when}", edits)
+        enough = " && ".join(
+            f"MY.{name} >= {need}" for name, need in {**case.request.profile.needs, **smaller}.items()
+        )
+        if fitting & offers.unclaimed & slots_where(offers.now, enough):
+            return
 
 
 def _shrunk(case: Case, table: Table, rows: int) -> tuple[dict[str, int], int]:

@@ -60,7 +60,9 @@ def transformed(case: Case, attribute: str) -> Iterator[str]:
     sets = re.compile(rf"(?im)^.*\b(?:eval_?)?(?:set|default)[\s_]+{re.escape(attribute)}\b(.*)$")
     for knob, text in case.point.additions.items():
         for line in islice((line for line in sets.finditer(text) if _may_give(case, attribute, line[1])), 1):
-            yield f"The schedd's {knob} has, for the jobs that it covers: {quoted(line[0].strip(), 200)}"
+            covered = re.search(r"(?im)^\s*requirements\s+([^=].*)$", text)
+            jobs = f"jobs with {quoted(covered[1], 120)}" if covered else "the jobs that it covers"
+            yield f"The schedd's {knob} has, for {jobs}: {quoted(line[0].strip(), 200)}"
 
 
 def _may_give(case: Case, attribute: str, text: str) -> bool:

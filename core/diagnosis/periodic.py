@@ -1,11 +1,12 @@
 """What the periodic policies will do to a waiting job by themselves, and when."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.clock import comes_true
 from poolwatch.core.diagnosis.phrases import quoted
+from poolwatch.core.matching.tracing import show
 from poolwatch.core.pool.census import JOB_ATTRIBUTES
 from poolwatch.core.pool.expression import evaluate, is_true, literal, names_in
 from poolwatch.core.text import duration
@@ -63,6 +64,19 @@ def holding(case: Case) -> dict[str, str]:
         for name, text in texts.items()
         if text and knobs.number(f"{name}_SUBCODE", subcode) == subcode
     }
+
+
+def figures(case: Case, names: Iterable[str]) -> Iterator[str]:
+    """The job's values for what a policy reads, less those that changed when the policy acted."""
+    kept = sorted(set(names).intersection(case.ad) - {"jobstatus", "enteredcurrentstatus"})
+    if kept:
+        yield "; ".join(
+            f"{case.ad.spelling(each)} = {show(case.ad.value(each), as_date=True)}" for each in kept
+        )
+
+
+def vacating(case: Case) -> dict[str, str]:
+    return _of_the_schedd(case, "SYSTEM_PERIODIC_VACATE")
 
 
 def _of_the_schedd(case: Case, knob: str) -> dict[str, str]:

@@ -11,9 +11,11 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.negotiation.changing import changed, edited
 from poolwatch.core.negotiation.forecast import Forecast
 from poolwatch.core.pool.ad import Ad
-from poolwatch.core.pool.changes import Change, EditJob, ReleaseJob
+from poolwatch.core.pool.changes import Change, EditJob, ReleaseJob, SetAccount
 from poolwatch.core.pool.jobs import JobSet
-from poolwatch.core.text import plural
+from poolwatch.core.text import listed, plural, short_name
+
+_JUST_WORSE = 1 + 1e-9
 
 
 def replayed(forecast: Forecast, changes: Sequence[Change]) -> Forecast:
@@ -37,6 +39,23 @@ def tried(case: Case, changes: Sequence[Change]) -> Case:
     )
 
 
+def _tied(case: Case) -> list[str]:
+    """Those of equal priority who are left waiting for the slot that it gets. Chance settles a tie."""
+    if not case.start:
+        return []
+    model, name, row = case.model, case.job.submitter, case.start.match.row
+    return [
+        bidder.name
+        for bidder in model.bidders
+        if bidder.name != name and model.accounts[bidder.name].priority == model.accounts[name].priority
+        if model.policy.tree.group_of(bidder.name) is case.group
+        if any(
+            model.fit(each).empty >> row & 1 and case.forecast.started(each) < each.job.count
+            for each in bidder.requests
+        )
+    ]
+
+
 def first_verified(case: Case, options: Fix | list[Fix], *, all_checked: bool) -> Fix:
     """If none is, the last."""
     for option in options if isinstance(options, list) else [options]:
@@ -58,6 +77,11 @@ def _verified(case: Case, fix: Fix, *, all_checked: bool) -> Fix:
         return replace(fix, effect=f"{left[0].cause} would bind next" if left else "")
     if not all_checked or any(unchecked(after)):
         return replace(fix, effect="starts, as far as could be checked")
+    if rivals := _tied(after) if after.forecast is not case.forecast else []:
+        name = case.job.submitter
+        last = SetAccount(name, "factor", after.model.accounts[name].factor * _JUST_WORSE)
+        if not tried(case, [*fix.changes, last]).start:
+            return replace(fix, effect=f"{listed(map(short_name, rivals))} may take the room first")
     count = after.forecast.started(after.request) if after.job is case.job and after.start else 0
     return replace(
         fix, verified=True, effect=f"{plural(count, 'job')} start" if count > 1 else "the job starts"

@@ -25,7 +25,8 @@ _IDENTITY = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser 
 _WISHES = names("""MinHosts MaxHosts Scheduler WantParallelScheduling WantParallelSchedulingGroups
     WantContainer WantDocker ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     ScheddInterval CronMinute CronHour NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
-    PeriodicRemove OnExitRemove OnExitHold JobMaxRetries""")
+    PeriodicRemove OnExitRemove OnExitHold PeriodicVacate
+    JobMaxRetries""")
 _WORKFLOW = names("""DAGManJobId DAGMan_MaxIdle DAGMan_MaxJobs DAGNodeName DAG_AdUpdateTime DAG_JobsHeld
     DAG_JobsIdle DAG_NodesDone DAG_NodesFailed DAG_NodesPostrun DAG_NodesPrerun DAG_NodesQueued DAG_NodesReady
     DAG_NodesTotal DAG_NodesUnready DAG_Status JobMaterializeDate JobMaterializeLimit JobMaterializeMaxIdle
@@ -34,7 +35,7 @@ _PAST = names("""NumHolds NumVacates NumVacatesByReason VacateReason VacateReaso
     LastRemoteHost LastMatchTime NumShadowExceptions TransferringInput TransferringOutput MemoryUsage ExitCode
     ExitBySignal ExitSignal CompletionDate RemoveReason FirstJobMatchDate RoutedBy RouteName
     HoldCopiedFromTargetJob StageInStart StageInFinish JobRunCount NumJobCompletions
-    JobCurrentReconnectAttempt JobDisconnectedDate""")
+    JobCurrentReconnectAttempt JobDisconnectedDate JobStartDate TransferInputSizeMB""")
 
 MARKS, MATCHING_ATTRIBUTES = (tuple(sorted(map(str.lower, group))) for group in (_MARKS, _MATCHING))
 _SAMPLE = _MARKS | _OWN | _MATCHING | _IDENTITY | _WISHES | _WORKFLOW | _PAST

@@ -169,3 +169,12 @@ def test_in_a_pool_that_is_flocked_to_only_our_own_schedds_are_asked():
     assert answer.findings[0].cause == "submitter-ceiling"
     assert "ap.partner.test" in answer.unchecked[0]
     assert not any("ap.partner.test" in query.key for query, _ in snapshot.used)
+
+
+def test_a_fix_is_not_verified_if_a_tie_between_submitters_decides_it():
+    scenario = "storage-limit-closed-since-outage"
+
+    [fix] = fixes(why(recorded(scenario), job_of(scenario)))
+
+    # Three tokens are held, and four jobs of an equal in priority wait beside this one.
+    assert (fix.command, fix.verified) == ("DCACHE_LIMIT = 8", True)

@@ -20,7 +20,7 @@ def _victims(case: Case) -> int:
 
 def headline(case: Case) -> str:
     if not case.usable:
-        return "not reached: no slot that would take it is on offer"
+        return f"not reached: {'its slots are not on offer' if case.able else 'no machine would take it'}"
     contest = Contest.of(case)
     if case.won:
         return "it has won a slot, whose job has yet to leave"

@@ -6,26 +6,27 @@ from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.contest import Contest
+from poolwatch.core.diagnosis.elsewhere import Elsewhere
 from poolwatch.core.diagnosis.gates import crowding
 from poolwatch.core.diagnosis.gates.crowding import held_by, roomy, short_of
-from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import (
     amount,
     bare_amount,
     holders,
-    most_common,
+    quoted,
     sentence,
     shares_of,
     the_machines,
-    traced,
     verb,
 )
+from poolwatch.core.diagnosis.quotas.evidence import misfiled
+from poolwatch.core.diagnosis.quotas.position import Position
 from poolwatch.core.diagnosis.remedies import pool_command
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
-from poolwatch.core.matching.tracing import Clause
+from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.jobs import job_on
@@ -56,20 +57,36 @@ def _staying(case: Case) -> Iterator[str]:
         )
 
 
-def _room_elsewhere(case: Case) -> Iterator[str]:
-    """Why it does not go to the machines that are seen to stand idle."""
-    offers, terms = case.offers, Terms.of(case, case.offers.now)
-    rows = offers.unclaimed & ~case.usable & terms.passing_without(set(terms.all) - set(terms.sizes))
-    away = {"being drained": offers.draining, "offline": offers.offline, "shutting down": offers.closing}
-    for state, these in away.items():
-        if rows & these & terms.passing:
-            yield f"With room, but {state}: {listed(offers.machines(rows & these & terms.passing))}"
-        rows &= ~these
-    unsuited = Clause.of(offers.now, terms.text, Side.JOB, case.subject, rows & ~terms.passing)
-    refusing = Clause.of(offers.now, "MY.Requirements", Side.SLOT, case.subject, rows & terms.passing)
-    for how, clause in (("failing its Requirements", unsuited), ("refusing it", refusing)):
-        for leaf in most_common(clause.culprits())[:2]:
-            yield f"With room, but {how}: {listed(offers.machines(leaf.among))}, at {traced(leaf)}"
+def _ranking(case: Case) -> Clause | None:
+    """The machines' RANK, where it looks at the job and likes this one no better than what runs."""
+    offers = case.offers
+    if not offers.now.column("rank").expressions:
+        return None
+    whole = Clause.of(
+        offers.held, "MY.Rank > MY.CurrentRank", Side.SLOT, case.subject, offers.claims_on(case.usable)
+    )
+    ranks = Clause.of(
+        offers.held, "MY.Rank", Side.SLOT, case.subject, 0 if whole.passing else whole.among
+    ).parts()
+    return next((rank for rank in ranks if set(rank.job_attributes) - {"scheduler"}), None)
+
+
+def _entitlement(case: Case) -> Iterator[str]:
+    """A group that is short of its quota expects to be served at once."""
+    if not (tree := case.policy.tree):
+        return
+    if note := misfiled(case):
+        yield note.strip(" .")
+    position, claims = Position.of(case), case.offers.claims_on(case.usable)
+    holding = {tree.group_of(str(name)) for name, rows in case.offers.by_occupant.items() if rows & claims}
+    standings = [position.standing(group) for group in tree if group in holding and group.parent]
+    own, over = position.standing(), [each for each in standings if each.usage > each.quota]
+    if case.group.parent and own.usage < own.quota:
+        uses = (
+            f"{each.name} uses {number(each.usage)} of a quota of {number(each.quota)}"
+            for each in [own, *over]
+        )
+        yield f"{listed(uses)}; a quota by itself evicts nobody"
 
 
 @GATE.cause("slot-offline")
@@ -142,7 +159,7 @@ def _could_evict(case: Case) -> bool:
 def pool_full(case: Case) -> Reason | None:
     if _could_evict(case) or out_of_date(case):  # Then it is something else that holds it back.
         return None
-    offers, needs = case.offers, case.request.profile.needs
+    offers, needs, elsewhere = case.offers, case.request.profile.needs, Elsewhere(case)
     short = short_of(case, case.usable & offers.partitionable) if case.usable & offers.partitionable else {}
     subject = sentence(f"{the_machines(offers, case.usable)} that would take it")
     if short and "Cpus" not in short:
@@ -165,9 +182,23 @@ def pool_full(case: Case) -> Reason | None:
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
             yield f"{short_name(case.job.submitter)} has {plural(ahead, 'job')} ahead of it for them"
         yield from _staying(case)
-        yield from _room_elsewhere(case)
+        yield from _entitlement(case)
+        if rank := _ranking(case):
+            theirs = describe(of_slots(offers.held, "MY.CurrentRank").tally(rank.among))
+            yield (
+                f"RANK = {quoted(rank, 200)} would evict a job that it rates lower. "
+                f"For this one RANK {describe(rank.values())}, as {rank.facts()}; CurrentRank {theirs}"
+            )
+        yield from elsewhere.evidence()
         if case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
 
-    summary = f"{subject} {state}. It must wait for a slot to free up."
-    return Reason(Outlook.WAITING, summary, evidence, lambda: job_edits.ask_for_less(case, case.usable))
+    def fixes() -> Iterator[Fix]:
+        yield from job_edits.ask_for_less(case, case.usable)
+        yield from elsewhere.fixes()
+        if rank := _ranking(case):
+            where = listed(offers.machines(offers.homes_of(rank.among)))
+            yield Fix(f"If it is meant to come first on {where}, make RANK there prefer it", "machine owner")
+
+    summary = f"{subject} {state}. It must wait for a slot to free up.{elsewhere.sentence()}"
+    return Reason(Outlook.WAITING, summary, evidence, fixes)

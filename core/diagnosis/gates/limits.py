@@ -55,7 +55,9 @@ def concurrency(case: Case) -> Reason | None:
         return None
     name, wanted = max(full, key=lambda draw: draw[1] > limits.cap(draw[0], knobs))
     cap, used, knob = limits.cap(name, knobs), market.limits_in_use.get(name, 0), limits.knob_for(name, knobs)
-    if wanted > cap:
+    if cap <= 0:
+        summary = f"It needs the concurrency limit {name}, which {knob} = 0 closes to every job."
+    elif wanted > cap:
         summary = (
             f"It takes {number(wanted)} of the concurrency limit {name}, "
             f"and {knob} allows only {number(cap)} in all."
@@ -80,13 +82,24 @@ def concurrency(case: Case) -> Reason | None:
             yield f"Held by {holders(offers, claims)}" + f", in jobs from {origin}" * bool(origin)
             yield from idle_claims(offers, claims)
 
-    def fixes() -> Iterator[Fix]:
-        yield _raise_limits(case, full, market.limits_in_use)
+    def fixes() -> Iterator[Fix | list[Fix]]:
+        for_all = tuple((name, _waiting_for(case, name)) for name, _ in full)
+        yield [
+            _raise_limits(case, full, market.limits_in_use),
+            _raise_limits(case, for_all, opening.limits_in_use, " for all the jobs that wait for it"),
+        ]
         if stuck:
             yield Fix("Continue or remove the suspended jobs that hold it", "admin")
 
     summary += f" Suspended jobs hold {number(frozen)}." if stuck else ""
     return Reason(blocked_if(wanted > cap or stuck), summary, evidence, fixes)
+
+
+def _waiting_for(case: Case, name: str) -> float:
+    row = bits.first(case.free or case.usable or case.offers.now.everything)
+    others = (each for bidder in case.model.bidders for each in bidder.requests)
+    requests = {each for each in (case.request, *others) if "concurrencylimits" in each.job.ad}
+    return sum(each.job.count * dict(draws_at(case.model, each, row)).get(name, 0) for each in requests)
 
 
 def _near_settings(case: Case, name: str) -> Iterator[str]:
@@ -121,9 +134,9 @@ def concurrency_of_nodes(case: Case) -> Reason | None:
     )
 
 
-def _raise_limits(case: Case, wanted: limits.Draws, in_use: Mapping[str, float]) -> Fix:
+def _raise_limits(case: Case, wanted: limits.Draws, in_use: Mapping[str, float], why: str = "") -> Fix:
     raised = {f"{name.upper()}_LIMIT": str(math.ceil(in_use.get(name, 0) + more)) for name, more in wanted}
-    return set_negotiator(case.policy, "Raise the limit", raised)
+    return set_negotiator(case.policy, f"Raise the limit{why}", raised)
 
 
 @GATE.cause("submitter-ceiling")

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from poolwatch.core.diagnosis import periodic
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.diagnosis.remedies import edit_job, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook, Who
-from poolwatch.core.pool.expression import pretty, quote
+from poolwatch.core.matching import bits
+from poolwatch.core.pool.daemons import Daemon
+from poolwatch.core.pool.expression import names_in, pretty, quote
 from poolwatch.core.pool.jobs import Status
+from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.text import number, plural
 
 _FEWEST_TRIES = 3
@@ -22,7 +26,7 @@ _EVICTIONS: dict[str, tuple[str, str, Who]] = {
     "SystemPolicyVacate": ("the schedd's SYSTEM_PERIODIC_VACATE evicts it", "Change that policy", "admin"),
     "StartdPreemptExpression": (
         "the machine's PREEMPT policy evicts it",
-        "Make START refuse the jobs that PREEMPT evicts, or change PREEMPT",
+        "Change PREEMPT, or what it reads in the job",
         "machine owner",
     ),
 }
@@ -59,6 +63,19 @@ def _counts(case: Case) -> Iterator[str]:
     yield "; ".join(f"{name} = {number(ad.integer(name))}" for name in ("NumShadowStarts", "NumJobStarts"))
     if "numvacatesbyreason" in ad:
         yield f"NumVacatesByReason = {pretty(ad['numvacatesbyreason'])}"
+
+
+def _evicting(case: Case, end: str, host: str) -> Iterator[str]:
+    policies = {}
+    if end == "JobPolicyVacate":
+        policies = {"PeriodicVacate": case.ad.expression("PeriodicVacate")}
+    elif end == "SystemPolicyVacate":
+        policies = periodic.vacating(case)
+    elif end in _EVICTIONS and (rows := case.offers.rows_of(host)):
+        startd = Daemon.of(case.offers.slots[bits.first(rows)].own)
+        policies = {"PREEMPT": knobs(case.snapshot, "startd", startd).text("PREEMPT")}
+    yield from (f"{name} = {quoted(text, 300)}" for name, text in policies.items() if text)
+    yield from periodic.figures(case, (name for text in policies.values() for name in names_in(text)))
 
 
 @GATE.cause("start-failure-loop")
@@ -113,4 +130,4 @@ def failure_loop(case: Case) -> Reason:
         f"It has been started {number(ad.integer('NumShadowStarts'))} times and {outcome}"
         f"{where}{f': {why}' if why else ''}."
     )
-    return Reason(Outlook.BLOCKED, summary, lambda: _counts(case), fixes)
+    return Reason(Outlook.BLOCKED, summary, lambda: [*_evicting(case, end, host), *_counts(case)], fixes)

@@ -94,27 +94,23 @@ def draining(case: Case) -> Reason | None:
         elif done > case.snapshot.now:
             yield f"Running jobs have until {date(done)}, in {duration(done - case.snapshot.now)}"
 
-    def fixes() -> Iterator[Fix]:
-        machine = offers.machines(rows)[0]
-        own = rows & offers.rows_of(machine)
-        start = knobs(case.snapshot, "startd", Daemon.of(offers.slots[bits.first(own)].own)).text("START")
-        edits = {
-            "Draining": "false",
-            "State": '"Unclaimed"',
-            "Start": start,
-            "Requirements": USUAL_REQUIREMENTS,
-        }
-        changes = edit_slots(case, own, edits) if start else ()
-        yield Fix(
-            f"Cancel the drain of {machine}",
-            "admin",
-            pool_command(case, "condor_drain", "-cancel", machine),
-            changes=changes,
-        )
-
     subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
     summary = f"{subject} being drained{f' ({why})' if why else ''}."
-    return Reason(Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, fixes)
+    return Reason(
+        Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, lambda: [cancel_drain(case, rows)]
+    )
+
+
+def cancel_drain(case: Case, rows: int) -> Fix:
+    """On the first of these machines."""
+    offers = case.offers
+    machine = offers.machines(rows)[0]
+    own = rows & offers.rows_of(machine)
+    start = knobs(case.snapshot, "startd", Daemon.of(offers.slots[bits.first(own)].own)).text("START")
+    edits = {"Draining": "false", "State": '"Unclaimed"', "Start": start, "Requirements": USUAL_REQUIREMENTS}
+    command = pool_command(case, "condor_drain", "-cancel", machine)
+    changes = edit_slots(case, own, edits) if start else ()
+    return Fix(f"Cancel the drain of {machine}", "admin", command, changes=changes)
 
 
 @GATE.cause("slot-offline")

@@ -10,6 +10,7 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
 from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.job_edits import shrink_until
+from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting, unreplayable
@@ -17,13 +18,16 @@ from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.changing import edited
 from poolwatch.core.negotiation.dedicated import Dedicated
 from poolwatch.core.negotiation.offers import of_slots, slots_where
-from poolwatch.core.pool.changes import RemoveJob
+from poolwatch.core.pool.changes import EditJob, RemoveJob
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Dedicated", applies=lambda case: case.offers.slots)
+_FIXED = {"requestcpus", "requestmemory", "requestdisk", "requestgpus", "filesystemdomain"}
+"""A clause on one of these is condor_submit's, and the job cannot do without it."""
 NEXT_CYCLE = Gate("Start", applies=lambda case: view(case).within_reach >= view(case).needed)
 
 
@@ -98,6 +102,8 @@ def too_few(case: Case) -> Reason | None:
     seen, offers = view(case), case.offers
     if not seen.slots or (room := seen.capacity) >= seen.needed:
         return None
+    if not seen.partial and not Terms.of(case).passing:  # No slot at all suits it, which has been said.
+        return None
     leaves, counted = refusals(case), seen.nodes(offers.empty, seen.counted)
     why = f"the dedicated slots have room for {number(room)} even when empty"
     if seen.confined and seen.nodes_anywhere(offers.empty, seen.willing) >= seen.needed:
@@ -106,7 +112,7 @@ def too_few(case: Case) -> Reason | None:
         unwilling, unsuited = _unmet(case)
         whose, whole = ("START", unwilling) if leaves[0].side is Side.SLOT else ("the job", unsuited)
         why = (
-            f"only {number(room)} would take it: "
+            f"{f'only {number(room)}' if room else 'none'} would take it: "
             f"on {listed(offers.machines(leaves[0].among), 2)} {whose} needs "
             f"{Demand.of(whole, leaves[0]).against_facts(2)}"
         )
@@ -153,8 +159,9 @@ def too_few(case: Case) -> Reason | None:
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
         if seen.request.job.id == case.id:
-            yield from shrink_until(case, _enough_slots(case))
-        if leaves and leaves[0].side is Side.JOB:
+            smaller = shrink_until(case, _enough_slots(case))
+            yield from (replace(fix, text=f"{fix.text} for each node") for fix in smaller)
+        if leaves and leaves[0].side is Side.JOB and not leaves[0].attributes & _FIXED:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         refused = any(leaf.side is Side.SLOT for leaf in leaves)
         if others:
@@ -166,11 +173,14 @@ def too_few(case: Case) -> Reason | None:
 
 
 def _enough_slots(case: Case) -> Callable[[str, int], bool]:
-    """Whether it would have a slot for each node, if it asked for so much of a resource."""
-    seen = view(case)
-    return lambda name, request: (
-        (case.fit_if_asking(name, request).empty & seen.slots).bit_count() >= seen.needed
-    )
+    """Whether there would be room for every node, if each asked for so much of a resource."""
+
+    def enough(name: str, request: int) -> bool:
+        job = edited(case.job, [EditJob(case.job.key, f"Request{name}", str(request))])
+        seen = Dedicated.of(case.model, case.model.request(job))
+        return seen.capacity >= seen.needed
+
+    return enough
 
 
 def _away(case: Case, seen: Dedicated) -> Iterator[str]:

@@ -70,6 +70,29 @@ def platform(case: Case) -> Reason | None:
 
 
 @GATE.cause("undefined-attribute")
+def property_of_the_cards(case: Case) -> Reason | None:
+    terms = [term for term in _hopeless(case, Flaw.UNDEFINED) if term.source]
+    spelled = (name.node.spelling for term in terms for name in term.undefined)
+    meant = {name: gpus.as_card_property(case, name) for name in spelled}
+    if not meant or not all(meant.values()):
+        return None
+    moved = " && ".join(f"({source})" for source in dict.fromkeys(term.source for term in terms))
+    for name, new in meant.items():
+        moved = re.sub(rf"(?i)\b(target\.)?{re.escape(name)}\b", new, moved)
+    edits = {
+        "Requirements": Terms.of(case).rewritten({term.source: "" for term in terms}),
+        "RequireGPUs": f"{moved} && ({present})" if (present := case.ad.expression("RequireGPUs")) else moved,
+    }
+    return Reason(
+        Outlook.BLOCKED,
+        f"Its Requirements use {listed(meant)}, which no machine defines. "
+        f"Each GPU has {listed(meant.values())}, which require_gpus tests.",
+        lambda: _traces(case, terms),
+        lambda: [edit_job(case, f"Move the test to require_gpus = {quoted(moved)}", edits)],
+    )
+
+
+@GATE.cause("undefined-attribute")
 def undefined(case: Case) -> Reason | None:
     if not (terms := _hopeless(case, Flaw.UNDEFINED)):
         return None

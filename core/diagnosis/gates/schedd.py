@@ -15,6 +15,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
 from poolwatch.core.pool.expression import literal, quote
+from poolwatch.core.pool.jobs import Status
 from poolwatch.core.text import duration, listed, number, plural, short_name, size
 
 GATE = Gate("Schedd")
@@ -80,7 +81,7 @@ def max_jobs_running(case: Case) -> Reason | None:
         blocked_if(cap.most <= 0),
         f"{who} {runs}, all that {knob} allows.",
         lambda: [f"{knob} = {formula}{number(cap.most)}; {number(cap.running)} running", *_spare(case)],
-        lambda: [_raise_cap(case, cap)],
+        lambda: [[_raise_cap(case, cap, more) for more in (case.job.count, *_all_waiting(case, cap))]],
     )
 
 
@@ -89,8 +90,14 @@ def _spare(case: Case) -> Iterator[str]:
         yield f"With room for it now: {machines(case.offers, case.free)}"
 
 
-def _raise_cap(case: Case, cap: Cap) -> Fix:
-    most = int(max(cap.running, cap.most) + case.job.count)
+def _all_waiting(case: Case, cap: Cap) -> Iterator[int]:
+    idle = sum(job.count for job in case.point.queue.sets if job.status is Status.IDLE)
+    if cap.kind == "schedd" and case.free and idle > case.job.count:
+        yield idle
+
+
+def _raise_cap(case: Case, cap: Cap, more: int) -> Fix:
+    most = int(max(cap.running, cap.most) + more)
     if cap.kind == "schedd":
         return set_schedd(case, f"Let {cap.name} run {plural(most, 'job')}", {"MAX_JOBS_RUNNING": str(most)})
     record = ["-project", cap.name] if cap.kind == "project" else [cap.name]
@@ -118,7 +125,7 @@ def start_policy(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.set_values(case, leaves)
-        yield set_schedd(case, f"Exempt {case.ad.text('Owner')} from the policy", exempt)
+        yield set_schedd(case, f"Exempt the user {case.ad.text('Owner')} from the policy", exempt)
 
     return Reason(
         blocked_if(not case.usable and (not counts_jobs or any(leaf.attributes for leaf in leaves))),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from poolwatch.core.diagnosis import job_edits, origins
+from poolwatch.core.diagnosis import job_edits, origins, periodic
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
 from poolwatch.core.diagnosis.gates.odd_requests import is_odd
@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.mismatch import Flaw, Terms
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, quoted
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.pool.expression import literal, pretty, reachable
+from poolwatch.core.pool.expression import literal, reachable
 from poolwatch.core.text import listed
 
 GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
@@ -66,7 +66,9 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
                 f"Request{name} = {formula}{bare_amount(name, needs[name])}; "
                 f"the most is {bare_amount(name, most)}"
             )
-            yield from (f"{case.ad.spelling(each)} = {pretty(case.ad[each])}" for each in _growth(case, name))
+            yield from periodic.figures(
+                case, reachable([f"request{name.lower()}"], case.ad) - {f"request{name.lower()}"}
+            )
             yield from origins.transformed(case, f"Request{name}")
             if name == "Memory" and needs[name] >= 1024**2:
                 yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"

@@ -1,19 +1,19 @@
 """The job's own state: held, put off or resting."""
 
+import math
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis import hold_codes, periodic
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import quoted
+from poolwatch.core.diagnosis.phrases import amount, quoted
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, target
 from poolwatch.core.diagnosis.results import Fix, Outlook
-from poolwatch.core.matching.tracing import show
 from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
 from poolwatch.core.pool.expression import names_in, pretty
 from poolwatch.core.pool.jobs import ACTIVE, Status
-from poolwatch.core.text import date, duration, listed
+from poolwatch.core.text import date, duration, listed, number
 
 GATE = Gate("Job")
 
@@ -21,6 +21,8 @@ _BY_REQUEST = (1, 15)
 _SIZES = ("requestmemory", "memoryusage")
 _FUTILE_RELEASES = 5
 _SPOOLING = 16
+_LATEST_DEFERRAL = 1e11
+_HEADROOM = 1.25
 _SLOW_SPOOLING = 3600
 
 
@@ -56,8 +58,7 @@ def held(case: Case) -> Reason | None:
         holding = periodic.holding(case)
         yield from (f"{name} = {quoted(text, 200)}" for name, text in holding.items())
         read = {name for text in holding.values() for name in names_in(text)}
-        if figures := _figures(case, read | set(_SIZES if "memory" in reason.lower() else ())):
-            yield figures
+        yield from periodic.figures(case, read | set(_SIZES if "memory" in reason.lower() else ()))
         for each in policies:
             if each.after is not None or each.action == "release":
                 yield f"{each.name} = {quoted(each.text, 200)} {_prospect(each)}"
@@ -65,19 +66,19 @@ def held(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         # What held it cannot be replayed, so a release is verified only where a person did the holding.
         changes = (ReleaseJob(case.key),) if code in _BY_REQUEST else ()
-        yield Fix(meaning.mend, "user", schedd_command(case, "condor_release", target(case)), changes=changes)
+        release, used = schedd_command(case, "condor_release", target(case)), case.ad.number("MemoryUsage")
+        if "memory" in reason.lower() and used > case.ad.number("RequestMemory", used):
+            more = math.ceil(_HEADROOM * used)
+            edit = schedd_command(case, "condor_qedit", target(case), "RequestMemory", str(more))
+            text = f"Ask for {amount('Memory', more)}, a quarter more than it was seen to use, and release it"
+            yield Fix(text, "user", f"{edit} && {release}")
+        yield Fix(meaning.mend, "user", release, changes=changes)
 
     if (due := periodic.first_to_act(policies)) is None:
         return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
     again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
     summary = f"It is held{again}, and {due.name} will {due.action} it {due.when}: {_both_ends(reason)}"
     return Reason(blocked_if(again or due.action == "remove"), summary, evidence, fixes)
-
-
-def _figures(case: Case, names: set[str]) -> str:
-    """JobStatus and its date have changed with the hold, so they would mislead."""
-    kept = sorted(names.intersection(case.ad) - {"jobstatus", "enteredcurrentstatus"})
-    return "; ".join(f"{case.ad.spelling(name)} = {show(case.ad.value(name), as_date=True)}" for name in kept)
 
 
 def _prospect(policy: periodic.Periodic) -> str:
@@ -115,6 +116,12 @@ def deferred(case: Case) -> Reason | None:
         if case.job.status is Status.IDLE:
             yield edit_job(case, "Let it start now", {"DeferralTime": "time()", "DeferralWindow": "86400"})
 
+    if when > _LATEST_DEFERRAL:
+        summary = (
+            f"Its deferral_time of {number(when)} is thousands of years off. "
+            f"It counts seconds; read as milliseconds it is {date(when / 1000)}."
+        )
+        return Reason(Outlook.BLOCKED, summary, fixes=fixes)
     summary = f"It asked to start at {date(when)}, in {duration(when - now)}."
     return Reason(Outlook.WAITING, summary, evidence, fixes)
 

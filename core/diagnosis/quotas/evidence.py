@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import holders, idle_claims, quoted
 from poolwatch.core.diagnosis.quotas.position import ROUNDS, Position, hoarders, unit
 from poolwatch.core.diagnosis.quotas.strays import strays
@@ -72,6 +73,7 @@ def arithmetic(case: Case) -> Iterator[str]:
     if pool := pool_size(case):
         yield pool
     yield from weighing(case)
+    yield from transformed(case, "AccountingGroup")
     for stray in case.model.remember(strays, lambda: list(strays(case.policy))):
         if stray.near in case.group.path:
             yield stray.text

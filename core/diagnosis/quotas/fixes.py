@@ -32,11 +32,12 @@ def more_room(case: Case) -> Iterator[Fix | list[Fix]]:
 
 
 def _more_quota(case: Case, group: Group) -> list[Fix]:
-    """A later spin wants a whole slot's room."""
+    """A later spin wants a whole slot's room, and other jobs of the group may come first."""
     used = sum(case.forecast.last.closing.group_usage[each] for each in group.subtree)
     rooms = (case.weight, max(case.weight, case.model.supply.lightest))
+    demand = Position.of(case).standing(group).demand
     options = []
-    for needed in sorted({math.ceil(used + room) for room in rooms}):
+    for needed in sorted({math.ceil(used + room) for room in (*rooms, max(*rooms, demand - used))}):
         text = f"Raise the quota of {group.name} to {unit(case, needed)}"
         if found := _fraction_for(case, group, needed):
             fraction, shrinks = found
