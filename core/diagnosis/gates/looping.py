@@ -66,15 +66,16 @@ def _counts(case: Case) -> Iterator[str]:
 
 
 def _evicting(case: Case, end: str, host: str) -> Iterator[str]:
-    policies = {}
+    policies, unrecorded = {}, not end and case.ad.integer("NumJobStarts") > 1
     if end == "JobPolicyVacate":
         policies = {"PeriodicVacate": case.ad.expression("PeriodicVacate")}
     elif end == "SystemPolicyVacate":
         policies = periodic.vacating(case)
-    elif end in _EVICTIONS and (rows := case.offers.rows_of(host)):
+    elif (end in _EVICTIONS or unrecorded) and (rows := case.offers.rows_of(host)):
         startd = Daemon.of(case.offers.slots[bits.first(rows)].own)
         policies = {"PREEMPT": knobs(case.snapshot, "startd", startd).text("PREEMPT")}
-    yield from (f"{name} = {quoted(text, 300)}" for name, text in policies.items() if text)
+    doubt = "The schedd does not record why. The machine has " * unrecorded
+    yield from (f"{doubt}{name} = {quoted(text, 300)}" for name, text in policies.items() if names_in(text))
     yield from periodic.figures(case, (name for text in policies.values() for name in names_in(text)))
 
 
