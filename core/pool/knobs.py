@@ -49,11 +49,11 @@ def remote_value(location: Any, name: str) -> str:
 def _without_secrets(line: str) -> str:
     """A line of a transform may set a job's environment or a key, which must not end up in a capture."""
     sets = _SETS.match(line)
+    if sets and (sets["name"].lower() in PRIVATE or SECRET.fullmatch(sets["name"])):
+        return ""
     if _BEARS_ON_MATCHING.search(sets["name"] if sets else line):
         return line
-    if not sets or sets["name"].lower() in PRIVATE or SECRET.fullmatch(sets["name"]):
-        return ""
-    return re.sub(f"{STRING}?", '"..."', line)
+    return re.sub(f"{STRING}?", '"..."', line) if sets else ""
 
 
 class Configuration(Query, frozen=True):
