@@ -1,12 +1,13 @@
 """A cause is a function from a case to a reason. A gate is the causes of one step on a job's way."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.pool.jobs import JobSet
 
 
 class Reason(Struct, frozen=True):
@@ -17,6 +18,8 @@ class Reason(Struct, frozen=True):
     evidence: Callable[[], Iterable[str]] = tuple
     fixes: Callable[[], Iterable[Fix | list[Fix]]] = tuple
     """Of a list, from the smallest change up, only the first that works is offered."""
+    waits_for: Sequence[JobSet] = ()
+    """Jobs of which one has to make way. If all of them are blocked, so is this."""
 
 
 Cause = Callable[[Case], Reason | None]

@@ -1,11 +1,12 @@
 """Take a case through the gates that its universe and state lead to."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.cause import Gate, Obstacle
+from poolwatch.core.diagnosis.cause import Gate, Obstacle, Reason
 from poolwatch.core.diagnosis.clock import matches_after
 from poolwatch.core.diagnosis.gates import (
     claiming,
@@ -31,7 +32,7 @@ from poolwatch.core.diagnosis.gates import (
     starting,
     state,
 )
-from poolwatch.core.diagnosis.results import Outlook
+from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.text import duration
 
@@ -47,8 +48,24 @@ def _meet(case: Case, gates: Iterable[Gate]) -> list[Obstacle]:
         if gate.applies(case):
             for slug, cause in gate.causes:
                 if slug not in found and (reason := cause(case)):
-                    found[slug] = Obstacle(gate.title, slug, reason)
+                    found[slug] = Obstacle(gate.title, slug, _behind_others(case, reason))
     return list(found.values())
+
+
+def _behind_others(case: Case, reason: Reason) -> Reason:
+    if not reason.waits_for or reason.outlook is not Outlook.WAITING:
+        return reason
+    blocks = []
+    for job in reason.waits_for:
+        other = Case(case.snapshot, case.forecast, job)
+        found = obstacles(other) if job.status in (Status.IDLE, Status.HELD) and not other.problem else []
+        if not (block := next((each for each in found if each.reason.outlook is Outlook.BLOCKED), None)):
+            return reason
+        blocks.append(block)
+    first = reason.waits_for[0]
+    fix = Fix(f"Get job {first.id} started", "user", shlex.join(["poolwatch", "why", first.key]))
+    summary = f"{reason.summary} It waits for job {first.id}, which is blocked: {blocks[0].reason.summary}"
+    return Reason(Outlook.BLOCKED, summary, reason.evidence, lambda: [fix, *reason.fixes()])
 
 
 def runs_locally(case: Case) -> bool:

@@ -196,7 +196,7 @@ def _candidates(present: Value, others: list[Value]) -> Iterator[Value]:
         yield other
         if isinstance(other, int | float) and not isinstance(other, bool):
             yield from (other - 1, other + 1)
-    if not _amounts([present, *others]):
+    if not _amounts([present, *others]) and not any(isinstance(each, str) for each in (present, *others)):
         yield from (True, False)
 
 

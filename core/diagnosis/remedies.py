@@ -27,8 +27,10 @@ def schedd_command(case: Case, tool: str, *arguments: str) -> str:
 
 
 def target(case: Case) -> str:
-    """The whole cluster if all its jobs are alike and this is the first, else the one job."""
+    """The whole cluster if this job is yet to be made, or is the first and all are alike."""
     job = case.job
+    if "procid" not in job.ad:
+        return str(job.cluster)
     alike = len(case.point.queue.by_cluster.get(job.cluster, ())) == 1
     return str(job.cluster) if alike and job.count > 1 and not case.place else case.id
 

@@ -32,7 +32,7 @@ def tried(case: Case, changes: Sequence[Change]) -> Case:
     own = [each for each in changes if isinstance(each, EditJob | ReleaseJob) and each.job == case.key]
     forecast = replayed(case.forecast, [each for each in changes if each not in own])
     job = case.job
-    if own and case.id != job.id:
+    if own and case.id != job.id and "procid" in job.ad:
         job = JobSet(job.schedd, job.ad.overlaid(Ad.of_expressions({"ProcId": case.id.partition(".")[2]})))
     return Case(
         case.snapshot, forecast, edited(job, own), place=0 if own else case.place, job_id=case.id, origin=case

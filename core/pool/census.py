@@ -26,7 +26,7 @@ _WISHES = names("""MinHosts MaxHosts Scheduler WantParallelScheduling WantParall
     WantContainer WantDocker ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
     ScheddInterval CronMinute CronHour NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
     PeriodicRemove OnExitRemove OnExitHold PeriodicVacate
-    JobMaxRetries""")
+    JobMaxRetries AllowedJobDuration AllowedExecuteDuration""")
 _WORKFLOW = names("""DAGManJobId DAGMan_MaxIdle DAGMan_MaxJobs DAGNodeName DAG_AdUpdateTime DAG_JobsHeld
     DAG_JobsIdle DAG_NodesDone DAG_NodesFailed DAG_NodesPostrun DAG_NodesPrerun DAG_NodesQueued DAG_NodesReady
     DAG_NodesTotal DAG_NodesUnready DAG_Status JobMaterializeDate JobMaterializeLimit JobMaterializeMaxIdle

@@ -94,7 +94,7 @@ def dag_waiting(case: Case) -> Reason | None:
         summary += (
             f" Node {job.ad.text('DAGNodeName')} will not start unaided: {shortened(trouble[job], 160)}."
         )
-    return Reason(blocked_if(stuck or count["Failed"]), summary, evidence, fixes)
+    return Reason(blocked_if(stuck or count["Failed"]), summary, evidence, fixes, () if scripts else nodes)
 
 
 def _trouble(case: Case, job: JobSet) -> str:

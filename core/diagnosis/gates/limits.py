@@ -74,7 +74,8 @@ def concurrency(case: Case) -> Reason | None:
     stuck = wanted <= cap < wanted + frozen
 
     def evidence() -> Iterator[str]:
-        yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}; {knob} = {number(cap)}"
+        yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}"
+        yield f"In the running negotiator, {knob} = {number(cap)}"
         yield from _near_settings(case, name)
         yield from transformed(case, "ConcurrencyLimits")
         if claims := drawing.where(lambda text: name in dict(draws_of(text))):

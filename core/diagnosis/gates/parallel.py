@@ -153,21 +153,25 @@ def too_few(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if strays:
             yield _dedicate(case, strays)
+        if refusing := [leaf for leaf in leaves if leaf.side is Side.SLOT]:
+            where = listed(offers.machines(refusing[0].among))
+            yield Fix(
+                f"On {where}, mend what fails {quoted(refusing[0], 60)}, or change START", "machine owner"
+            )
         if seen.confined:
             yield edit_job(case, "Let it span several groups", {"WantParallelSchedulingGroups": "false"})
         if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
-        if seen.request.job.id == case.id:
+        if seen.request.job.id == case.id and not (strays or refusing or (others and not leaves)):
             smaller = shrink_until(case, _enough_slots(case))
             yield from (replace(fix, text=f"{fix.text} for each node") for fix in smaller)
         if leaves and leaves[0].side is Side.JOB and not leaves[0].attributes & _FIXED:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
-        refused = any(leaf.side is Side.SLOT for leaf in leaves)
         if others:
             yield unreplayable(_dedicate(case, others))
-        if refused or not (others or strays):
-            yield Fix("Mend the slots that refuse it" if refused else "Dedicate more slots", "machine owner")
+        elif not (refusing or strays):
+            yield Fix("Dedicate more slots", "machine owner")
 
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
 

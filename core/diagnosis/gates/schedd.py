@@ -1,5 +1,6 @@
 """The schedd's own limits and policy. None of them leaves a reason in the job."""
 
+import re
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis import job_edits
@@ -120,7 +121,8 @@ def start_policy(case: Case) -> Reason | None:
 
     def evidence() -> Iterator[str]:
         yield f"START_VANILLA_UNIVERSE = {policy}"
-        yield from (f"{quoted(leaf, 160)} fails: {leaf.facts() or 'as counted now'}" for leaf in leaves[:4])
+        for leaf in leaves[:4]:
+            yield _as_written(f"{quoted(leaf, 160)} fails: {leaf.facts() or 'as counted now'}")
         yield from behind(case, leaves[:4])
 
     def fixes() -> Iterator[Fix]:
@@ -129,10 +131,16 @@ def start_policy(case: Case) -> Reason | None:
 
     return Reason(
         blocked_if(not case.usable and (not counts_jobs or any(leaf.attributes for leaf in leaves))),
-        f"{case.point.name} vetoes {which} for it: START_VANILLA_UNIVERSE needs {Demand.of(clause).text}.",
+        f"The schedd {case.point.name} vetoes {which} for it: "
+        f"START_VANILLA_UNIVERSE needs {_as_written(Demand.of(clause).text)}.",
         evidence,
         fixes,
     )
+
+
+def _as_written(text: str) -> str:
+    """The replay holds the policy with the names that a match gives to its two ads."""
+    return re.sub(r"\bTARGET\.", "SLOT.", re.sub(r"\bMY\.", "JOB.", text))
 
 
 @GATE.cause("schedd-overloaded")

@@ -20,6 +20,8 @@ GATE = Gate("Job")
 _BY_REQUEST = (1, 15)
 _SIZES = ("requestmemory", "memoryusage")
 _FUTILE_RELEASES = 5
+_TIME_LIMITS = {46: "AllowedJobDuration", 47: "AllowedExecuteDuration"}
+_DAY = 86_400
 _SPOOLING = 16
 _LATEST_DEFERRAL = 1e11
 _HEADROOM = 1.25
@@ -48,13 +50,16 @@ def held(case: Case) -> Reason | None:
     if case.job.status is not Status.HELD or code == _SPOOLING:
         return None
     reason, meaning = case.ad.text("HoldReason", "no reason was given"), hold_codes.explain(code)
-    policies, times = periodic.policies(case), case.ad.integer("NumHolds")
+    # NumHolds goes up whenever the code is set, which one hold may do several times.
+    counts = {name: case.ad.integer(name) for name in ("NumHolds", "NumShadowStarts")}
+    policies, times = periodic.policies(case), min(counts.values())
 
     def evidence() -> Iterator[str]:
         yield f"HoldReason: {reason}"
         subcode = case.ad.integer("HoldReasonSubCode")
         yield f"HoldReasonCode = {code} ({meaning.name}), subcode {subcode}: {meaning.meaning}"
-        yield f"Held since {date(case.since)}" + (f"; it has been held {times} times" if times > 1 else "")
+        repeats = (f"; {name} = {number(count)}" for name, count in counts.items() if times > 1)
+        yield f"Held since {date(case.since)}{''.join(repeats)}"
         holding = periodic.holding(case)
         yield from (f"{name} = {quoted(text, 200)}" for name, text in holding.items())
         read = {name for text in holding.values() for name in names_in(text)}
@@ -72,11 +77,16 @@ def held(case: Case) -> Reason | None:
             edit = schedd_command(case, "condor_qedit", target(case), "RequestMemory", str(more))
             text = f"Ask for {amount('Memory', more)}, a quarter more than it was seen to use, and release it"
             yield Fix(text, "user", f"{edit} && {release}")
-        yield Fix(meaning.mend, "user", release, changes=changes)
+        if allowed := case.ad.integer(name := _TIME_LIMITS.get(code, "")):
+            edit = schedd_command(case, "condor_qedit", target(case), name, str(max(2 * allowed, _DAY)))
+            text = f"Raise {name} from {duration(allowed)} to what the run takes, then release it"
+            yield Fix(text, "user", f"{edit} && {release}")
+        else:
+            yield Fix(meaning.mend, "user", release, changes=changes)
 
     if (due := periodic.first_to_act(policies)) is None:
         return Reason(Outlook.BLOCKED, f"It is held: {_both_ends(reason)}", evidence, fixes)
-    again = f" again, after {times - 1} releases" if times >= _FUTILE_RELEASES else ""
+    again = f" again, after {counts['NumShadowStarts']} tries" if times >= _FUTILE_RELEASES else ""
     summary = f"It is held{again}, and {due.name} will {due.action} it {due.when}: {_both_ends(reason)}"
     return Reason(blocked_if(again or due.action == "remove"), summary, evidence, fixes)
 

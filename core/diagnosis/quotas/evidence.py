@@ -83,7 +83,7 @@ def arithmetic(case: Case) -> Iterator[str]:
             configured = "is not set" if group.configured is None else f"= {group.configured:.10g}"
             surplus = "=" if case.policy.knobs.text(group.surplus_knob) else "is not set, and so is"
             yield (
-                f"{group.quota_knob} {configured}; "
+                f"In the running negotiator, {group.quota_knob} {configured}; "
                 f"{group.surplus_knob} {surplus} {str(group.accepts_surplus).lower()}"
             )
             yield from _taken_by_static_quotas(case, group)
