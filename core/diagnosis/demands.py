@@ -1,11 +1,12 @@
 """What a failing expression asks for, in words that stay true when it has alternatives."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from poolwatch.core.diagnosis.phrases import most_common, quoted
-from poolwatch.core.matching.structure import Kind
+from poolwatch.core.matching.structure import Kind, parse
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.text import plural
 
@@ -69,6 +70,15 @@ def _arms(clause: Clause, leaf: Clause) -> Iterator[Clause]:
 
 def _holds(clause: Clause, leaf: Clause) -> bool:
     return any(each.node.text == leaf.node.text for each in clause.culprits())
+
+
+def case_blind(leaf: Clause) -> str:
+    """The same test without regard to letter case, if that is all that fails it."""
+    text = re.sub(r"(?i)^stringListMember\b", "stringListIMember", leaf.node.text)
+    if leaf.node.kind is Kind.COMPARISON and leaf.node.operator in ("is", "=?="):
+        sides = [leaf.part(part) for part in leaf.node.parts]
+        text = " == ".join(side.node.text for side in sides) if isinstance(sides[0].example(), str) else text
+    return text if text != leaf.node.text and leaf.part(parse(text)).passing & leaf.failing else ""
 
 
 def formulas(leaves: Iterable[Clause]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from operator import and_
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.demands import case_blind
 from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms
 from poolwatch.core.diagnosis.origins import need_behind
 from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted
@@ -117,9 +118,13 @@ def rewrite(case: Case, text: str, leaf: Clause, new: str) -> Iterator[Fix]:
         yield edit_job(case, text, {case.ad.spelling(holder): case.ad[holder].replace(leaf.node.text, new)})
 
 
-def respell(case: Case, leaves: Iterable[Clause]) -> Iterator[Fix]:
+def respell(case: Case, leaves: list[Clause]) -> Iterator[Fix]:
     """For a comparison with a string that is nearly what some slot has."""
-    for leaf in [leaf for leaf in leaves if leaf.node.kind is Kind.COMPARISON][:3]:
+    for leaf in leaves[:3]:
+        if blind := case_blind(leaf):
+            yield from rewrite(case, f"Ignore letter case: {quoted(blind)}", leaf, blind)
+        if blind or leaf.node.kind is not Kind.COMPARISON:
+            continue
         for written, other in permutations(leaf.node.parts, 2):
             if isinstance(word := literal(written.text), str):
                 held = (value for value, _ in leaf.part(other).values() if isinstance(value, str))

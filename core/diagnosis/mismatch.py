@@ -96,7 +96,9 @@ def mistyped(leaf: Clause) -> bool:
 
 
 def mismatch_in(leaf: Clause) -> str:
-    return "sets a string against another type" if leaf.node.kind is Kind.COMPARISON else "is an error"
+    if leaf.node.kind is Kind.COMPARISON:
+        return "sets a string against another type"
+    return "is a string where true or false is needed" if isinstance(leaf.example(), str) else "is an error"
 
 
 class Terms:

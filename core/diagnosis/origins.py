@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.demands import formulas
+from poolwatch.core.diagnosis.demands import case_blind, formulas
 from poolwatch.core.diagnosis.mismatch import Flaw, Term
 from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.matching.tracing import Clause
@@ -72,6 +72,7 @@ def _may_give(case: Case, attribute: str, text: str) -> bool:
 
 def behind(case: Case, leaves: Sequence[Clause]) -> Iterator[str]:
     """Where the values that these leaves test come from."""
+    yield from (f"{quoted(leaf)} fails only by letter case" for leaf in leaves if case_blind(leaf))
     yield from formulas(leaves)
     for name in dict.fromkeys(name for leaf in leaves for name in leaf.job_attributes if name in case.ad):
         yield from transformed(case, name)

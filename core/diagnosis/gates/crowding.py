@@ -145,7 +145,7 @@ def fragmentation(case: Case) -> Reason | None:
 
     def fixes() -> Iterator[Fix]:
         yield from job_edits.ask_for_less(case, rows)
-        yield _drain_nearest(case, rows)
+        yield drain_nearest(case, rows)
 
     return Reason(
         Outlook.WAITING,
@@ -153,7 +153,7 @@ def fragmentation(case: Case) -> Reason | None:
         lambda: [
             f"Free there in all: {listed(total(name) for name in short or needs)}",
             *held_by(case),
-            _defrag(case),
+            defrag(case),
         ],
         fixes,
     )
@@ -184,11 +184,11 @@ def wants_a_share_of_the_machine(case: Case) -> Reason | None:
             *transformed(case, name),
             *held_by(case),
         ],
-        lambda: [_drain_nearest(case, rows)],
+        lambda: [drain_nearest(case, rows)],
     )
 
 
-def _defrag(case: Case) -> str:
+def defrag(case: Case) -> str:
     if not daemons(case.snapshot).defraggers:
         return "No condor_defrag runs, so nothing gathers the pieces while smaller jobs keep coming"
     if draining := case.offers.draining & case.able:
@@ -199,7 +199,7 @@ def _defrag(case: Case) -> str:
     )
 
 
-def _drain_nearest(case: Case, rows: int) -> Fix:
+def drain_nearest(case: Case, rows: int) -> Fix:
     offers = case.offers
     _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
     machine = offers.slots[nearest].machine

@@ -86,10 +86,16 @@ def dag_waiting(case: Case) -> Reason | None:
                 yield Fix(f"Mend what holds node {node}, then release it", "user", command)
             else:
                 yield Fix(f"Mend the job of node {node}", "user", shlex.join(["poolwatch", "why", job.key]))
+        if count["Failed"]:
+            yield Fix(
+                "Mend what the .dagman.out file says failed; once it ends, submit the DAG again", "user"
+            )
         if throttle and not stuck:
             yield Fix(f"Wait for a node to end, or raise {throttle.partition(' ')[0]}", "user")
 
     summary = f"DAGMan runs, with {why}."
+    if count["Failed"]:
+        summary += f" {plural(count['Failed'], 'node')} failed, so the DAG will end unfinished."
     for job in [job for job in stuck if count["Ready"] or job.status is not Status.HELD][:1]:
         summary += (
             f" Node {job.ad.text('DAGNodeName')} will not start unaided: {shortened(trouble[job], 160)}."

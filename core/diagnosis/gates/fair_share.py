@@ -96,7 +96,7 @@ def _outranked(
     accounts, name = case.model.accounts, case.job.submitter
 
     def fixes() -> Iterator[Fix | list[Fix]]:
-        if case.ad.flag("NiceUser"):
+        if case.ad.flag("NiceUser") or name.startswith("nice-user."):
             yield Fix("Submit it again without nice_user, which asks to come after everybody else", "user")
         # With no worse a factor, it is usage that sets them apart, which is fair share at work.
         if policy_compares or accounts[name].factor > min(accounts[rival].factor for rival in rivals):

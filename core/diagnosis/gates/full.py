@@ -8,9 +8,10 @@ from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.contest import Contest
 from poolwatch.core.diagnosis.elsewhere import Elsewhere
 from poolwatch.core.diagnosis.gates import crowding
-from poolwatch.core.diagnosis.gates.crowding import held_by, roomy, short_of
+from poolwatch.core.diagnosis.gates.crowding import defrag, drain_nearest, held_by, roomy, short_of
 from poolwatch.core.diagnosis.phrases import (
     amount,
+    amounts_of,
     bare_amount,
     holders,
     quoted,
@@ -172,12 +173,22 @@ def pool_full(case: Case) -> Reason | None:
     else:
         state = f"{verb(offers, case.usable, 'is', 'are')} busy"
 
+    claims = offers.claims_on(case.usable)
+    wide = not case.usable & ~offers.partitionable and any(
+        most + (of_slots(offers.held, f"MY.{name}").order.largest(claims) or 0) < needs[name]
+        for name, most in short.items()
+    )
+    wanted = amounts_of({name: needs[name] for name in short})
+    wait = f"several jobs on one machine to end, to have {wanted} at once" if wide else "a slot to free up"
+
     def evidence() -> Iterator[str]:
         yield from held_by(case)
+        if wide:
+            yield defrag(case)
         for name in sorted(short.keys() - {"Cpus"}):
-            yield from shares_of(offers, offers.claims_on(case.usable), name)
+            yield from shares_of(offers, claims, name)
         began = of_slots(offers.held, "0 - MY.EnteredCurrentState") if offers.held.size < 2000 else None
-        if began and (oldest := began.order.largest(offers.claims_on(case.usable))):
+        if began and (oldest := began.order.largest(claims)):
             yield f"The oldest claim there dates from {date(-oldest)}"
         if ahead := sum(each.job.count for each in own_ahead(case)) + case.place:
             yield f"{short_name(case.job.submitter)} has {plural(ahead, 'job')} ahead of it for them"
@@ -196,9 +207,11 @@ def pool_full(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         yield from job_edits.ask_for_less(case, case.usable)
         yield from elsewhere.fixes()
+        if wide:
+            yield drain_nearest(case, case.usable)
         if rank := _ranking(case):
             where = listed(offers.machines(offers.homes_of(rank.among)))
             yield Fix(f"If it is meant to come first on {where}, make RANK there prefer it", "machine owner")
 
-    summary = f"{subject} {state}. It must wait for a slot to free up.{elsewhere.sentence()}"
+    summary = f"{subject} {state}. It must wait for {wait}.{elsewhere.sentence()}"
     return Reason(Outlook.WAITING, summary, evidence, fixes)

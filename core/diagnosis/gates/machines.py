@@ -96,6 +96,8 @@ def draining(case: Case) -> Reason | None:
 
     subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
     summary = f"{subject} being drained{f' ({why})' if why else ''}."
+    if not emptied and not why.startswith("Defrag"):
+        summary += " That ends by itself only if it was begun with -resume-on-completion, which no ad shows."
     return Reason(
         Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, lambda: [cancel_drain(case, rows)]
     )

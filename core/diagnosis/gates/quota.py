@@ -35,7 +35,7 @@ PARALLEL = Gate("Dedicated", applies=lambda case: case.policy.tree)
 
 def _closed_to(case: Case) -> str:
     if not case.free:
-        return "a slot that frees up goes to another group"
+        return "even a slot that another group gives up is closed to it"
     free = case.model.supply.weight_of(case.free)
     which = "" if case.free == case.offers.unclaimed else " where it would fit"
     return (

@@ -203,7 +203,8 @@ def unavailable(case: Case) -> Reason | None:
     leaves.sort(key=reads_the_job)
     broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
     demand = Demand.of(case.slot_clause("MY.Requirements", rows), leaves[0]) if leaves else None
-    why = f"START needs {demand.against_facts(2)}" if demand and demand.facts() else "START is false"
+    told = demand and demand.facts() and demand.leaf.node.name != "start"
+    why = f"START needs {demand.against_facts(2)}" if demand and told else "START is false"
     why = f"the slot is broken ({broken[0]})" if broken else why
 
     def evidence() -> Iterator[str]:

@@ -144,6 +144,8 @@ def type_mismatch(case: Case) -> Reason | None:
             sides = [_as_its_partner(leaf.part(part)) for part in leaf.node.parts]
             new = f" {leaf.node.operator} ".join(sides)
             yield from job_edits.rewrite(case, f"Compare like with like: {quoted(new)}", leaf, new)
+        elif (new := _as_its_partner(leaf)) != leaf.node.text:
+            yield from job_edits.rewrite(case, f"Read the string as what it spells: {quoted(new)}", leaf, new)
         yield from job_edits.drop(case, terms)
 
     summary = f"{quoted(leaf)} {mismatch_in(leaf)}, so it is never true: {leaf.facts(2)}."

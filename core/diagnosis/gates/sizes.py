@@ -70,6 +70,9 @@ def _too_large(case: Case, largest: dict[str, float], opening: str) -> Reason:
                 case, reachable([f"request{name.lower()}"], case.ad) - {f"request{name.lower()}"}
             )
             yield from origins.transformed(case, f"Request{name}")
+            knob = f"JOB_DEFAULT_REQUEST{name.upper()}"
+            if case.point.knobs.number(knob, 0) == needs[name]:
+                yield f"That is {knob} on {case.job.schedd}, which a job gets if it does not ask"
             if name == "Memory" and needs[name] >= 1024**2:
                 yield "request_memory is in MB unless it has a unit: was this meant as KB or bytes?"
             if rows := _with_offline(case, name):
