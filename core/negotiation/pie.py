@@ -187,6 +187,9 @@ class Auction:
         if match.in_place:
             if self._model.negotiator.credits_victims_at_once:
                 market = credited(self._model, market, match.victims[0])
+                if self._model.offers.charged[match.victims[0]] == match.request.job.submitter:
+                    # Its accountant takes this for a match that it has, and draws on no limit.
+                    market = replace(market, limits_in_use=self.market.limits_in_use)
             self.market = replace(market, claims=market.claims ^ 1 << match.victims[0])
         else:
             self.market = replace(market, open=market.open ^ 1 << match.row)
