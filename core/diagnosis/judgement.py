@@ -43,7 +43,10 @@ class Judgement:
         """Whether the pool's own gates have a say."""
         examined = [(case, obstacles(case) if self.local and not case.problem else []) for case in cases]
         self.case, self.obstacles = min(examined, key=lambda each: _how_stuck(*each))
+        self._at_home: list[Obstacle] = []
+        """What stops it in its own pool, if it is judged in another."""
         if self.local and found.id != UNSUBMITTED and (partners := _partners(self.case)):
+            self._at_home = self.obstacles
             there = [_judged_in(Abroad(snapshot, each.collector), found) for each in partners]
             best = min(there, key=lambda each: _how_stuck(each.case, each.obstacles))
             self.case, self.obstacles, self._negotiators = best.case, best.obstacles, best._negotiators
@@ -132,6 +135,9 @@ class Judgement:
                 f"Of {self._negotiators} negotiators, this concerns {speaker.name} on "
                 f"{speaker.ad.text('Machine')}, which comes nearest to starting it"
             )
+        yield from (f"In its own pool: {each.reason.summary.rstrip('.')}" for each in self._at_home[:1])
+        if _may_flock(self.case) and self.verdict.cause != "flocking-not-reached":
+            yield from flocking.prospects(self.case)
         if self.case.job.status is Status.IDLE:
             yield from periodic.deadline(self.case)
             yield from hint(self.case) if self.case.job.universe != Universe.PARALLEL else ()
@@ -154,8 +160,12 @@ class Judgement:
 
 def _partners(case: Case) -> list[flocking.Partner]:
     """If only pools that its schedd flocks to would take a job, the cause lies in those."""
-    serial = case.job.status is Status.IDLE and needs_a_slot(case.job) and "procid" in case.ad
-    return flocking.reached(case) if serial and not case.problem else []
+    return flocking.reached(case) if _may_flock(case) else []
+
+
+def _may_flock(case: Case) -> bool:
+    idle = case.job.status is Status.IDLE and needs_a_slot(case.job) and "procid" in case.ad
+    return idle and case.job.universe != Universe.PARALLEL and not case.problem
 
 
 def _judged_in(pool: Abroad, found: Found) -> Judgement:

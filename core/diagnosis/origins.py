@@ -32,7 +32,8 @@ def need_behind(case: Case, term: Term) -> Need | None:
     if any(map(_CONTAINERS.fullmatch, read)) and (
         case.ad.flag("WantContainer") or case.ad.flag("WantDocker")
     ):
-        return Need("it runs in a container", "Install or mend the container runtime")
+        runtime = "Docker" if "hasdocker" in read and len(read) == 1 else "the container runtime"
+        return Need("it runs in a container", f"Install or mend {runtime}")
     return None
 
 

@@ -94,12 +94,14 @@ def _outranked(
     case: Case, rivals: list[str], summary: str, more: list[str], *, policy_compares: bool = False
 ) -> Reason:
     accounts, name = case.model.accounts, case.job.submitter
+    nice = case.ad.flag("NiceUser") or name.startswith("nice-user.")
+    summary += " It was submitted with nice_user, which asks to come after everybody else." * nice
 
     def fixes() -> Iterator[Fix | list[Fix]]:
-        if case.ad.flag("NiceUser") or name.startswith("nice-user."):
-            yield Fix("Submit it again without nice_user, which asks to come after everybody else", "user")
+        if nice:
+            yield Fix("Submit it again without nice_user", "user")
         # With no worse a factor, it is usage that sets them apart, which is fair share at work.
-        if policy_compares or accounts[name].factor > min(accounts[rival].factor for rival in rivals):
+        elif policy_compares or accounts[name].factor > min(accounts[rival].factor for rival in rivals):
             yield lower_factor(case, rivals)
 
     def evidence() -> Iterator[str]:

@@ -1,18 +1,23 @@
-"""Other pools that the schedd flocks to. They are read only for a job that nothing here would take."""
+"""Other pools that the schedd flocks to. They are read only for a job that has no room here."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
-from poolwatch.core.diagnosis.phrases import machines
+from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.mismatch import Terms
+from poolwatch.core.diagnosis.phrases import machines, traced
 from poolwatch.core.diagnosis.results import Fix
+from poolwatch.core.matching.reach import Side
+from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import Offers
 from poolwatch.core.pool.abroad import Abroad
 from poolwatch.core.pool.daemons import DaemonAds
+from poolwatch.core.pool.jobs import JobSet
 from poolwatch.core.pool.slots import Slot, SlotAds
 from poolwatch.core.pool.snapshot import Snapshot, derived
-from poolwatch.core.text import duration, short_name
+from poolwatch.core.text import duration, listed, short_name
 
 GATE = Gate(
     "Negotiator",
@@ -26,6 +31,9 @@ class Partner(NamedTuple):
     offers: Offers
     submitters: frozenset[tuple[str, str]]
     schedds: frozenset[str]
+
+    def knows_of(self, job: JobSet) -> bool:
+        return (job.submitter, job.schedd) in self.submitters and job.schedd in self.schedds
 
 
 @derived
@@ -59,13 +67,44 @@ def suitable(case: Case) -> list[Partner]:
 
 
 def reached(case: Case) -> list[Partner]:
-    """The suitable pools at which the schedd has offered its submitter's jobs."""
-    job = case.job
-    return [
-        pool
-        for pool in suitable(case)
-        if (job.submitter, job.schedd) in pool.submitters and job.schedd in pool.schedds
+    """The pools that know of the job and would take it or, if none would, come nearer than its own."""
+    pools = suitable(case) or [
+        pool for pool in _pools(case) if _nearness(case, pool.offers) > _nearness(case, case.offers)
     ]
+    return [pool for pool in pools if pool.knows_of(case.job)]
+
+
+def _terms(case: Case, offers: Offers) -> Terms:
+    return Terms(offers, offers.empty, case.subject, case.request.profile.needs)
+
+
+def _nearness(case: Case, offers: Offers) -> tuple[bool, bool]:
+    """Whether some slot meets the job's Requirements, and whether some slot is large enough."""
+    terms = _terms(case, offers)
+    return bool(terms.passing), bool(terms.passing_without(set(terms.all) - set(terms.sizes)))
+
+
+def prospects(case: Case) -> Iterator[str]:
+    """Why a job that is judged in its own pool does not run in the others."""
+    if case.free or not case.point.flocks_to or isinstance(case.snapshot, Abroad):
+        return
+    for pool in _partners(case.snapshot, case.point.flocks_to, case.model.slot_attributes):
+        yield f"Its schedd flocks to the pool {pool.collector}, {_prospect(case, pool)}"
+
+
+def _prospect(case: Case, pool: Partner) -> str:
+    offers = pool.offers
+    if pool.error or not offers.slots:
+        return f"which cannot be read: {pool.error}" if pool.error else "which has no slots"
+    terms, fit = _terms(case, offers), offers.fit(case.subject)
+    if not terms.passing:
+        unmet = (traced(term.clause) for term in terms.hopeless or terms.conflict)
+        return f"where no machine meets {listed(unmet)}"
+    if not fit.empty:
+        policy = Clause.of(offers.empty, "MY.Requirements", Side.SLOT, case.subject, terms.passing)
+        return f"where START needs {Demand.of(policy).against_facts()}" if policy.failing else "in vain"
+    room = f"which has room for it on {machines(offers, fit.now & offers.unclaimed)}"
+    return room if pool.knows_of(case.job) else f"{room}, but no ad of its jobs: see FLOCK_FROM there"
 
 
 def unchecked(case: Case) -> Iterator[str]:

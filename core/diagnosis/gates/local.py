@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.phrases import quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -20,6 +21,8 @@ from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Schedd")
 START = Gate("Start")
+
+_USUAL_MOST = 200
 
 # The schedd adds these to its ad for this test alone, so a clause on them cannot be checked from outside.
 _UNPUBLISHED = names("arch opsys opsysver opsysandver opsysmajorver memory disk cpus hascontainer hassif")
@@ -85,19 +88,29 @@ def universe_limit(case: Case) -> Reason | None:
     if not policy or (clause := _against_schedd(case, policy, Side.SLOT)).passing:
         return None
     running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
-    more, plain = f"{counter} < {running + case.job.count}", names_in(policy) <= {counter.lower()}
-    verdict = "allows no more" if plain else f"refuses this one: {clause.facts()}"
+    more, terms = f"{counter} < {running + case.job.count}", [clause.part(node) for node in clauses(policy)]
+    failing = [term for term in terms if term.failing]
+    full = all(term.attributes == {counter.lower()} for term in failing)
+    verdict = "allows no more" if full else f"needs {Demand.of(clause).against_facts()}"
+    kept = [f"({term.text})" for term in terms if term not in failing]
+    if full:
+        advice, mended = "Allow more at a time", " && ".join([*kept, more])
+    elif any(term.attributes for term in failing):
+        advice, mended = "Allow more at a time", f"({policy}) || {more}"
+    else:
+        verdict = f"holds {quoted(failing[0])}, which is never true"
+        advice, mended = f"Drop {quoted(failing[0])}", " && ".join(kept) or f"{counter} < {_USUAL_MOST}"
     return Reason(
-        blocked_if(not running or counter.lower() not in clause.attributes or _deadlock(case)),
+        blocked_if(
+            not running or any(counter.lower() not in term.attributes for term in failing) or _deadlock(case)
+        ),
         f"{describe(case)}, and {knob} {verdict}.{_deadlock(case)}",
         lambda: [
             f"{knob} = {quoted(policy, 200)}",
-            *(traced(leaf) for leaf in clause.culprits()),
+            *(traced(leaf) for leaf in clause.culprits() if leaf.attributes),
             *_in_the_way(case),
         ],
-        lambda: [
-            set_schedd(case, "Allow more at a time", {knob: more if plain else f"({policy}) || {more}"})
-        ],
+        lambda: [set_schedd(case, advice, {knob: mended})],
     )
 
 

@@ -36,11 +36,12 @@ def _loops(case: Case) -> bool:
     """Its last try was short, and so were those before."""
     ad, now = case.ad, case.snapshot.now
     tries = ad.integer("NumShadowStarts")
-    if tries < _FEWEST_TRIES or case.job.status is Status.HELD:
+    idle = case.job.status is Status.IDLE
+    never_ran = idle and not ad.integer("NumJobStarts")
+    if tries < _FEWEST_TRIES - never_ran or case.job.status is Status.HELD:
         return False
     code, pace = ad.integer("VacateReasonCode"), (now - ad.number("QDate")) / tries
     began = ad.number("JobCurrentStartDate") or ad.number("LastMatchTime")
-    idle = case.job.status is Status.IDLE
     lasted = (case.since if idle else now) - began
     unstarted = tries - ad.integer("NumJobStarts") >= _FEWEST_TRIES - 1
     repeats = (
@@ -50,6 +51,16 @@ def _loops(case: Case) -> bool:
 
 
 GATE = Gate("Start", applies=_loops)
+
+
+def last_failure(case: Case) -> str:
+    """One failure is no loop yet, but it is worth a sentence."""
+    if case.ad.integer("VacateReasonCode") not in _FAILURES:
+        return ""
+    host = case.ad.text("LastRemoteHost").rpartition("@")[2]
+    return (
+        f" Its last try{f', on {host},' if host else ''} failed: {case.ad.text('VacateReason').rstrip('.')}."
+    )
 
 
 def _commonest_end(case: Case) -> str:
@@ -108,6 +119,9 @@ def failure_loop(case: Case) -> Reason:
         f"Read the job's event log, and StarterLog on {host or 'the machine'}",
         "machine owner",
     )
+    if end == "ReconnectFailed":
+        why = f"the starter there dies or cannot be reached ({why})"
+        advice = f"Read StartLog and StarterLog on {host or 'the machine'}, and see that its STARTER runs"
     if why == "Shadow Exception":  # A machine's errors come with its name.
         why, who = f"its shadow on {case.job.schedd} dies", "admin"
         advice = (

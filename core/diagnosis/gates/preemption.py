@@ -223,7 +223,7 @@ def policy_false(case: Case) -> Reason | None:
         yield from (f"On {plural(leaf.among.bit_count(), 'claim')}, {traced(leaf)}" for leaf in leaves[:4])
         yield from formulas(leaves[:4])
         if case.offers.held.size < _MOST_TIMED_CLAIMS and (wait := holds_after(contest.policy)):
-            yield f"As those jobs age, the policy comes true for one of them in {duration(wait)}"
+            yield f"As time passes, the policy comes true for one of those claims in {duration(wait)}"
         for name in [name for leaf in leaves for name in leaf.names() if _no_slot_has(name)][:1]:
             yield (
                 f"No slot has {name.node.spelling}. "

@@ -11,6 +11,7 @@ from poolwatch.core.diagnosis.cycles import (
     pulse,
     rejection,
 )
+from poolwatch.core.diagnosis.gates.looping import last_failure
 from poolwatch.core.diagnosis.gates.schedd import slow_starts
 from poolwatch.core.diagnosis.phrases import holders
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -96,7 +97,7 @@ def next_cycle(case: Case) -> Reason | None:
         if passed or case.origin or case.id == UNSUBMITTED
         else "No cycle has run since it became idle"
     )
-    return Reason(Outlook.STARTING, f"{opening}. {when} {action}.", evidence)
+    return Reason(Outlook.STARTING, f"{opening}. {when} {action}.{last_failure(case)}", evidence)
 
 
 def _passed_by(case: Case, start: Start) -> bool:

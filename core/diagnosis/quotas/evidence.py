@@ -54,6 +54,17 @@ def _taken_by_static_quotas(case: Case, group: Group) -> Iterator[str]:
         )
 
 
+def _scaled_down(case: Case, group: Group) -> Iterator[str]:
+    if not group.parent or not group.configured:
+        return
+    total = sum(each.configured or 0 for each in group.parent.children if each.static == group.static)
+    whole = case.model.quotas[group.parent].subtree
+    if not group.static and total > 1 + 1e-6:
+        yield f"The fractions at that level add up to {number(total)}, so each is divided by that"
+    elif group.static and total > whole and not case.policy.oversubscribes:
+        yield f"The quotas at that level add up to {number(total)}, and are scaled down to {number(whole)}"
+
+
 def hoarded(case: Case) -> str:
     if not (groups := hoarders(case)):
         return ""
@@ -86,6 +97,7 @@ def arithmetic(case: Case) -> Iterator[str]:
                 f"In the running negotiator, {group.quota_knob} {configured}; "
                 f"{group.surplus_knob} {surplus} {str(group.accepts_surplus).lower()}"
             )
+            yield from _scaled_down(case, group)
             yield from _taken_by_static_quotas(case, group)
         figures = {
             "quota": standing.quota,
