@@ -4,7 +4,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator
 
-from lab.judging import first_cause, first_verified_fix, mistakes, recorded_answer
+from lab.judging import first_cause, mistakes, recorded_answer, verified_fixes
 from lab.programs import DEBIAN_SUITES, LAB
 from lab.scenario import Scenario, every_scenario
 
@@ -29,7 +29,7 @@ def table() -> Iterator[str]:
     yield _row("Cause", "Scenario", *DEBIAN_SUITES, "Verified fix", "`-better-analyze`")
     yield _row(*["---"] * (4 + len(DEBIAN_SUITES)))
     for each in stuck:
-        fix = first_verified_fix(recorded_answer(each.name, each.only_on or "25.14"))
+        fix = verified_fixes(recorded_answer(each.name, each.only_on or "25.14"))
         label = labels[each.name]
         said = label["label"] + ("; calls a slot willing" if label.get("willing") else "")
         yield _row(each.cause, each.name, *verdicts[each.name], "yes" if fix else "", said)

@@ -29,9 +29,8 @@ def mistakes(scenario: Scenario, answer: Json) -> list[str]:
     return wrong + [f"nothing matches /{each}/" for each in scenario.mentions if not re.search(each, said)]
 
 
-def first_verified_fix(answer: Json) -> Json | None:
-    fixes = (fix for finding in answer["findings"] for fix in finding["fixes"])
-    return next((fix for fix in fixes if fix["verified"]), None)
+def verified_fixes(answer: Json) -> list[Json]:
+    return [fix for finding in answer["findings"] for fix in finding["fixes"] if fix["verified"]]
 
 
 def _wording(finding: Json) -> str:

@@ -204,6 +204,6 @@ def _where_it_is(job: JobSet, now: float) -> str:
         job.status, "run"
     )
     host = f" on {ad.text('RemoteHost')}" if "remotehost" in ad else ""
-    return (
-        f"It is not idle: it has {doing}{host} for {duration(now - ad.number('EnteredCurrentStatus', now))}."
-    )
+    why = " After condor_suspend, condor_continue resumes it; else see SUSPEND and CONTINUE on that machine."
+    lasted = duration(now - ad.number("EnteredCurrentStatus", now))
+    return f"It is not idle: it has {doing}{host} for {lasted}.{why * (job.status is Status.SUSPENDED)}"

@@ -1,11 +1,11 @@
-"""The installed command on live daemons: it names the true cause, and its own fix starts the job."""
+"""The installed command on live daemons: it names the true cause, and each fix of its own starts the job."""
 
 import json
 from collections.abc import Callable
 
 import pytest
 
-from lab.judging import first_verified_fix, mistakes
+from lab.judging import Json, mistakes, verified_fixes
 from lab.programs import htcondor_version
 from lab.scenario import Scenario, Staged, every_scenario
 
@@ -32,20 +32,32 @@ def case(scenario: Scenario) -> object:
 def test_the_cause_is_true_and_the_fix_works(
     scenario: Scenario,
     stage_scenario: Callable[[str], Staged],
-    record_property: Callable[[str, object], None],
+    request: pytest.FixtureRequest,
 ) -> None:
     if not scenario.runs_on(htcondor_version()):
         pytest.skip(f"only HTCondor {scenario.only_on} has this feature")
     staged = stage_scenario(scenario.name)
 
-    answer = json.loads(staged.pool.poolwatch("why", staged.key(), "--json"))
+    answer = ask(staged)
 
     assert not mistakes(scenario, answer), answer["summary"]
     assert not staged.started()
-    fix = first_verified_fix(answer)
-    record_property("verified fix", fix and fix["command"])
+    fixes = verified_fixes(answer)
+    assert fixes or scenario.name not in IN_CI, "no verified fix is offered"
+    mend(staged, fixes[0] if fixes else None)
+    for place in range(1, len(fixes) if request.config.getoption("exhaustive") else 0):
+        staged = stage_scenario(scenario.name)
+        for fix in verified_fixes(ask(staged))[place : place + 1]:
+            mend(staged, fix)
+
+
+def ask(staged: Staged) -> Json:
+    return json.loads(staged.pool.poolwatch("why", staged.key(), "--json"))
+
+
+def mend(staged: Staged, fix: Json | None) -> None:
+    """Returns once the job has started."""
     if fix is None:
-        assert scenario.name not in IN_CI, "no verified fix is offered"
         staged.fix()
     elif fix["daemon"]:
         staged.pool.reconfigure(fix["command"])

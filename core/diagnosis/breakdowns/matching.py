@@ -20,7 +20,7 @@ _WIDTH = 200
 def funnel(case: Case) -> str:
     offers = case.offers
     stages = {"suit it": _suited(case), "take it": case.working}
-    if case.job.universe == Universe.PARALLEL:
+    if case.job.universe == Universe.PARALLEL and case.working:
         stages["dedicated"] = view(case).willing
     elif case.working and not case.free and case.usable != case.working:
         stages |= {"on offer": case.usable} | ({"free": 0} if case.usable else {})

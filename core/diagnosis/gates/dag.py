@@ -1,5 +1,6 @@
 """A DAGMan job that has nodes yet to submit."""
 
+import math
 import shlex
 from collections.abc import Iterator
 
@@ -61,7 +62,7 @@ def dag_waiting(case: Case) -> Reason | None:
     if count["Ready"]:
         # An older DAGMan does not publish that it is halted.
         halt = ", a halt file" if case.point.queue.schedd.release < (24, 0) else ""
-        unseen = f"the MAXJOBS of a category{halt} or its own pace"
+        unseen = f"the MAXJOBS of a category{halt}, a submission that fails (see .dagman.out) or its own pace"
         why = f"{plural(count['Ready'], 'node')} ready to submit, held back by {throttle or unseen}"
     elif scripts and not stuck:
         why = listed(scripts)
@@ -130,4 +131,9 @@ def _throttle(case: Case, queued: int) -> str:
     for knob, used in (("DAGMan_MaxJobs", queued), ("DAGMan_MaxIdle", case.ad.integer("DAG_JobsIdle"))):
         if 0 < (most := case.ad.integer(knob)) <= used:
             return f"{knob} = {number(most)}"
+    sets = case.point.queue.sets
+    own = [job for job in sets if job.ad.get("user") == case.ad.get("user")]
+    for knob, jobs in (("MAX_JOBS_PER_OWNER", own), ("MAX_JOBS_SUBMITTED", sets)):
+        if (cap := case.point.knobs.number(knob, math.inf)) <= sum(job.count for job in jobs):
+            return f"{knob} = {number(cap)}, at which the schedd refuses its submissions"
     return ""

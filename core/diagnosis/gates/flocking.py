@@ -108,6 +108,8 @@ def _prospect(case: Case, pool: Partner) -> str:
 
 
 def unchecked(case: Case) -> Iterator[str]:
+    if not case.free and (named := case.ad.text("FlockTo")):
+        yield f"the pools that the job itself names, which are never contacted: {named}"
     for pool in _pools(case):
         if pool.error:
             yield f"the pool {pool.collector}, which {case.job.schedd} flocks to: {pool.error}"

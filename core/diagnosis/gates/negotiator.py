@@ -7,6 +7,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
 from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.phrases import most_common, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -18,6 +19,7 @@ from poolwatch.core.negotiation.bidders import admitted, heard, key_of
 from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.jobs import Universe
 from poolwatch.core.text import duration, listed, number, short_name
 
 GATE = Gate("Negotiator")
@@ -28,6 +30,15 @@ _MOST_ADMITTED = 3
 _AUTHORIZE = Fix(
     "If it runs, see that the collector's ALLOW_NEGOTIATOR and DENY_NEGOTIATOR admit it", "admin"
 )
+
+
+def _is_parallel(case: Case) -> bool:
+    return case.job.universe == Universe.PARALLEL
+
+
+def _bidder(case: Case) -> str:
+    """The name under which slots are asked for."""
+    return view(case).name if _is_parallel(case) else case.job.submitter
 
 
 def describe(case: Case) -> str:
@@ -116,12 +127,12 @@ def not_advertised(case: Case) -> Reason | None:
 
 @GATE.cause("negotiator-cannot-reach-schedd")
 def cannot_reach(case: Case) -> Reason | None:
-    if not named_in_last_cycle(case, "SubmittersFailed", case.job.submitter) or _another_schedd_failed(case):
+    if not named_in_last_cycle(case, "SubmittersFailed", _bidder(case)) or _another_schedd_failed(case):
         return None
     point = case.point
 
     def evidence() -> Iterator[str]:
-        yield f"LastNegotiationCycleSubmittersFailed0 names {case.job.submitter}"
+        yield f"LastNegotiationCycleSubmittersFailed0 names {_bidder(case)}"
         for knob in (
             "ALLOW_NEGOTIATOR",
             "ALLOW_NEGOTIATOR_SCHEDD",
@@ -171,7 +182,7 @@ def _ignores(
 
 @GATE.cause("negotiator-constraint")
 def ignores_submitter(case: Case) -> Reason | None:
-    backlog = case.model.backlogs.get(key_of(case.request))
+    backlog = case.model.backlogs.get((_bidder(case), case.job.schedd))
     if backlog is None or heard(backlog, case.policy):
         return None
     if backlog.ad.flag("SkipMatchmaking"):
@@ -183,12 +194,12 @@ def ignores_submitter(case: Case) -> Reason | None:
         )
     table = Table.of([backlog.ad], case.snapshot.now)
     clause = Clause.of(table, case.policy.constraint("SUBMITTER"), Side.SLOT, NO_JOB, 1)
-    return _ignores(case, "SUBMITTER", short_name(backlog.name), clause)
+    return _ignores(case, "SUBMITTER", f"the submitter {short_name(backlog.name)}", clause)
 
 
 @GATE.cause("negotiator-constraint")
 def ignores_job(case: Case) -> Reason | None:
-    if admitted(case.request, case.policy):
+    if _is_parallel(case) or admitted(case.request, case.policy):  # The dedicated scheduler takes no notice.
         return None
     clause = Clause.of(
         Table.of([{}], case.snapshot.now), case.policy.constraint("JOB"), Side.JOB, case.subject, 1
@@ -198,17 +209,24 @@ def ignores_job(case: Case) -> Reason | None:
 
 @GATE.cause("negotiator-constraint")
 def ignores_slots(case: Case) -> Reason | None:
-    if not (rows := case.kept_from(~case.model.supply.visible)):
+    rows, for_good = case.kept_from(~case.model.supply.visible), not case.usable
+    if _is_parallel(case):
+        seen, visible = view(case), case.model.supply.visible
+        for_good = seen.nodes(case.offers.empty, seen.willing & visible) < seen.needed <= seen.capacity
+        rows = seen.willing & ~visible if for_good else rows & seen.willing
+    if not rows:
         return None
     clause = Clause.of(case.offers.now, case.policy.constraint("SLOT"), Side.SLOT, NO_JOB, rows)
     names = case.offers.machines(rows)[:_MOST_ADMITTED]
     widened = " || ".join([f"({clause.text})", *(f"Machine == {quote(name)}" for name in names)])
     admit = set_negotiator(case.policy, f"Admit {listed(names)}", {"NEGOTIATOR_SLOT_CONSTRAINT": widened})
     mend = Fix(f"Make {listed(case.offers.machines(rows))} meet {quoted(clause)}", "machine owner")
-    return _ignores(case, "SLOT", _those(case, rows), clause, [admit, mend], blocked_if(not case.usable))
+    return _ignores(case, "SLOT", _those(case, rows), clause, [admit, mend], blocked_if(for_good))
 
 
 def _those(case: Case, rows: int) -> str:
+    if _is_parallel(case):
+        return f"nodes that it needs ({listed(case.offers.machines(rows))})"
     if case.usable:
         return f"all that has room for it ({listed(case.offers.machines(rows))})"
     return f"{the_machines(case.offers, rows)} that would take it"

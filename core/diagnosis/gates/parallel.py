@@ -9,7 +9,9 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
 from poolwatch.core.diagnosis.demands import Demand
-from poolwatch.core.diagnosis.job_edits import shrink_until
+from poolwatch.core.diagnosis.gates.machines import cancel_drain
+from poolwatch.core.diagnosis.gates.preemption import promised
+from poolwatch.core.diagnosis.job_edits import set_values, shrink_until
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
@@ -126,6 +128,7 @@ def too_few(case: Case) -> Reason | None:
     undedicated = f"The slots of {listed(offers.machines(others))} would do, but have no DedicatedScheduler"
     plain = not (leaves or strays or seen.confined or any(_away(case, seen)))
     why += f". {undedicated}" if others and plain else ""
+    why += "".join(f". {line}" for line in _away(case, seen))
 
     def evidence() -> Iterator[str]:
         yield (
@@ -137,10 +140,9 @@ def too_few(case: Case) -> Reason | None:
         if seen.confined:
             tally = of_slots(offers.now, "MY.ParallelSchedulingGroup").tally(seen.willing)
             yield f"WantParallelSchedulingGroups = true; ParallelSchedulingGroup {describe(tally)}"
-        yield from _away(case, seen)
         if others and not plain:
             yield undedicated
-        if counted > room:
+        if counted > room and leaves:
             yield (
                 f"The dedicated scheduler never tests START, so it counts {number(counted)} and keeps trying"
             )
@@ -153,7 +155,10 @@ def too_few(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if strays:
             yield _dedicate(case, strays)
+        if drained := seen.slots & case.able & offers.draining:
+            yield cancel_drain(case, drained)
         if refusing := [leaf for leaf in leaves if leaf.side is Side.SLOT]:
+            yield from set_values(case, refusing) if seen.request.job.id == case.id else ()
             where = listed(offers.machines(refusing[0].among))
             yield Fix(
                 f"On {where}, mend what fails {quoted(refusing[0], 60)}, or change START", "machine owner"
@@ -163,14 +168,14 @@ def too_few(case: Case) -> Reason | None:
         if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
             edits = {"MinHosts": str(room), "MaxHosts": str(room)}
             yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
-        if seen.request.job.id == case.id and not (strays or refusing or (others and not leaves)):
+        if seen.request.job.id == case.id and not (strays or refusing or drained or (others and not leaves)):
             smaller = shrink_until(case, _enough_slots(case))
             yield from (replace(fix, text=f"{fix.text} for each node") for fix in smaller)
         if leaves and leaves[0].side is Side.JOB and not leaves[0].attributes & _FIXED:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         if others:
             yield unreplayable(_dedicate(case, others))
-        elif not (refusing or strays):
+        elif not (refusing or strays or drained):
             yield Fix("Dedicate more slots", "machine owner")
 
     return Reason(Outlook.BLOCKED, f"{_needs(seen)}, and {why}.", evidence, fixes)
@@ -269,6 +274,15 @@ def rank_ineffective(case: Case) -> Reason | None:
 
 def multiplies_a_name(rank: str) -> bool:
     return re.search(r'(=\?=|==|\bis\b)\s*\(*"[^"]*"\s*\*', rank) is not None
+
+
+@GATE.cause("retirement-blocks-preemption")
+def retirement(case: Case) -> Reason | None:
+    seen = view(case)
+    retiring = seen.outranked_claims & case.offers.retiring
+    if not seen.within_reach < seen.needed <= seen.within_reach + retiring.bit_count():
+        return None
+    return promised(case, retiring, f"{_needs(seen)}. RANK would evict {holders(case.offers, retiring)}")
 
 
 @GATE.cause("pool-full")

@@ -43,7 +43,7 @@ def _evictor(contest: Contest) -> str:
     return "The machines' RANK" if contest.claims & contest.rights.ranks_higher else "The policy"
 
 
-def _promised(case: Case, claims: int, opening: str) -> Reason:
+def promised(case: Case, claims: int, opening: str) -> Reason:
     offers = case.offers
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
     text = "Promise no retirement time to any job on those machines, so that an eviction need not wait"
@@ -68,7 +68,7 @@ def victim_leaving(case: Case) -> Reason:
     slot = case.offers.claims[bits.first(case.won)]
     opening = f"It has won {slot.name} from {short_name(slot.submitter)}"
     if not case.won & case.offers.vacating:
-        return _promised(case, case.won, opening)
+        return promised(case, case.won, opening)
     began, most = slot.own.number("EnteredCurrentState"), slot.ad.number("MachineMaxVacateTime")
     left = f", which may take {duration(began + most - case.snapshot.now)} more" if most else ""
     command = pool_command(case, "condor_vacate", "-fast", "-name", slot.name)
@@ -91,7 +91,7 @@ def retirement(case: Case) -> Reason | None:
         return None
     if contest.makes_room(contest.evictable & ~retiring, joined=joined):
         return None
-    return _promised(
+    return promised(
         case, retiring, f"{_evictor(contest)} would let it evict from {holders(case.offers, retiring)}"
     )
 

@@ -12,7 +12,7 @@ from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.negotiation.requests import deferred_until
 from poolwatch.core.pool.changes import ReleaseJob
 from poolwatch.core.pool.expression import names_in, pretty
-from poolwatch.core.pool.jobs import ACTIVE, Status
+from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.text import date, duration, listed, number
 
 GATE = Gate("Job")
@@ -141,11 +141,14 @@ def cooling_down(case: Case) -> Reason | None:
     until = case.ad.number("JobCoolDownExpiration")
     if until <= case.snapshot.now or case.job.status in ACTIVE:
         return None
+    on_the_schedd, code = case.job.universe == Universe.SCHEDULER, case.ad.integer("ExitCode")
+    end = f"exited with code {code}" if code else "was interrupted or could not start"
 
     def evidence() -> Iterator[str]:
         yield f"JobCoolDownExpiration = {date(until)}"
-        if policy := case.point.knobs.text("SYSTEM_ON_VACATE_COOL_DOWN"):
-            yield f"SYSTEM_ON_VACATE_COOL_DOWN = {policy}"
+        knob = "SCHEDULER_UNIVERSE_COOL_DOWN_DURATION" if on_the_schedd else "SYSTEM_ON_VACATE_COOL_DOWN"
+        if policy := case.point.knobs.text(knob, "300" * on_the_schedd):
+            yield f"{knob} = {policy}"
         if reason := case.ad.text("VacateReason"):
             yield f"Its last run ended with: {reason}"
 
@@ -153,7 +156,7 @@ def cooling_down(case: Case) -> Reason | None:
     edits = {"JobCoolDownExpiration": "0", "JobPrio": str(case.ad.integer("JobPrio") + 1)}
     return Reason(
         Outlook.WAITING,
-        "Its last run was interrupted, "
+        f"Its last run {end if on_the_schedd else 'was interrupted'}, "
         f"so the schedd rests it for {duration(until - case.snapshot.now)} more.",
         evidence,
         lambda: [edit_job(case, "End the rest now", edits)],
