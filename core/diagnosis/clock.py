@@ -19,14 +19,12 @@ _RUN_TIME = "totaljobruntime"
 
 
 def comes_true(is_true_after: Callable[[int], object]) -> float | None:
-    """In how many seconds, to the minute, if within a week. It is taken to stay true once it is."""
+    """In how many seconds, if within a week. It is taken to stay true once it is."""
     if is_true_after(0):
         return 0
     if not is_true_after(60 * _MINUTES_AHEAD):
         return None
-    return 60 * bisect_left(
-        range(_MINUTES_AHEAD), True, key=lambda minutes: bool(is_true_after(60 * minutes))
-    )
+    return bisect_left(range(60 * _MINUTES_AHEAD), True, key=lambda seconds: bool(is_true_after(seconds)))
 
 
 def matches_after(case: Case) -> float | None:

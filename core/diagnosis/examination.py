@@ -99,6 +99,8 @@ def obstacles(case: Case) -> list[Obstacle]:
     matching = [flocking.GATE] if flocking.suitable(case) else [*_MATCHING, *_ACCOUNTING]
     # A job that fails at every start is often caught between two, with its own slot not yet given back.
     found = _meet(case, [*_STATE, looping.GATE, schedd.GATE, negotiator.GATE, *matching])
+    if found and not case.able and found[0].gate == "Matching" and found[0].cause != "draining":
+        found[0] = replace(found[0], reason=machines.with_the_unseen(case, found[0].reason))
     if found and not case.able and (wait := matches_after(case)):
         return [_passing(each, wait) if each.gate == "Matching" else each for each in found]
     return found or _meet(case, [claiming.GATE]) or _meet(case, [starting.NEXT_CYCLE, fair_share.LAST_RESORT])

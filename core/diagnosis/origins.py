@@ -11,6 +11,7 @@ from poolwatch.core.diagnosis.mismatch import Flaw, Term
 from poolwatch.core.diagnosis.phrases import quoted
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.pool.expression import evaluate, pretty
+from poolwatch.core.pool.jobs import Universe
 
 _CONTAINERS = re.compile(r"has(docker\w*|singularity|container|sif|sandboximage)")
 _NOT_ADDING = re.compile(r"(?im)^\s*(requirements\s+[^=]|((eval)?set|default)\s+(?!requirements\b)).*$")
@@ -27,6 +28,8 @@ def need_behind(case: Case, term: Term) -> Need | None:
     read = term.clause.attributes
     if "hasfiletransferpluginmethods" in read:
         return Need("it transfers such a URL", "Add that file transfer plugin to FILETRANSFER_PLUGINS")
+    if "hasjava" in read and case.job.universe == Universe.JAVA:
+        return Need("it is in the java universe", "Install Java and set JAVA")
     if term.flaw is Flaw.FILESYSTEM:
         return Need("it transfers no files", "Mount its file system and set FILESYSTEM_DOMAIN")
     if any(map(_CONTAINERS.fullmatch, read)) and (

@@ -24,7 +24,8 @@ _IDENTITY = names("""Owner User QDate JobUniverse ServerTime AcctGroup NiceUser 
     TotalSubmitProcs""")
 _WISHES = names("""MinHosts MaxHosts Scheduler WantParallelScheduling WantParallelSchedulingGroups
     WantContainer WantDocker ShouldTransferFiles FileSystemDomain DeferralPrepTime DeferralWindow
-    ScheddInterval CronMinute CronHour NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
+    CronMinute CronHour CronDayOfMonth CronMonth CronDayOfWeek
+    ScheddInterval NextJobStartDelay JobLeaseDuration PeriodicHold PeriodicRelease
     PeriodicRemove OnExitRemove OnExitHold PeriodicVacate
     JobMaxRetries AllowedJobDuration AllowedExecuteDuration""")
 _WORKFLOW = names("""DAGManJobId DAGMan_MaxIdle DAGMan_MaxJobs DAGNodeName DAG_AdUpdateTime DAG_JobsHeld

@@ -39,6 +39,7 @@ _PROJECTIONS = {
     "Accounting": _ACCOUNT,
     "Job_Router": frozenset(),
     "Defrag": frozenset(),
+    "DaemonMaster": frozenset(),
 }
 
 
@@ -66,7 +67,7 @@ class Daemon(Struct, frozen=True):
 
 
 class DaemonAds(Query, frozen=True):
-    """The small ads: schedds, submitters, negotiators, accounting, routers and condor_defrag."""
+    """The small ads: schedds, submitters, negotiators, accounting, routers, defrag and some masters."""
 
     collector: str
 
@@ -81,7 +82,9 @@ class DaemonAds(Query, frozen=True):
         projection = _IDENTITY.union(self.attributes, *_PROJECTIONS.values())
         kinds = " || ".join(f'MyType == "{kind}"' for kind in _PROJECTIONS)
         # Only a query for any type finds routers. The first test soon rids it of the slots.
-        constraint = f"SlotID is undefined && ({kinds})"
+        constraint = (
+            f'SlotID is undefined && ({kinds}) && (MyType != "DaemonMaster" || STARTD_StartTime is 0)'
+        )
         collector = answering_collector(self.collector)
         return from_classads(collector.query(htcondor.AdType.Any, constraint, list(projection)))
 
@@ -125,6 +128,8 @@ class Daemons(Struct, frozen=True):
     accounts: list[Ad]
     routers: list[Ad]
     defraggers: list[Ad]
+    without_startd: list[Ad]
+    """The masters that are set up to run one, and do not."""
 
 
 @derived
@@ -140,7 +145,7 @@ def daemons(snapshot: Snapshot, attributes: frozenset[str] = frozenset()) -> Dae
     return Daemons(
         reading,
         schedds,
-        *(kinds[kind] for kind in ("submitter", "negotiator", "accounting", "job_router", "defrag")),
+        *(ads for kind, ads in kinds.items() if kind != "scheduler"),
     )
 
 

@@ -47,6 +47,7 @@ class Universe(IntEnum):
     VANILLA = 5
     SCHEDULER = 7
     GRID = 9
+    JAVA = 10
     PARALLEL = 11
     LOCAL = 12
 

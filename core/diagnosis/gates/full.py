@@ -28,6 +28,7 @@ from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.bidders import Bidder
 from poolwatch.core.negotiation.model import Model
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.jobs import job_on
@@ -39,6 +40,22 @@ GATE = Gate("Matching", applies=lambda case: crowding.GATE.applies(case) and not
 _LATE = 10
 
 
+def _reuses(case: Case, bidder: Bidder, claims: int) -> bool:
+    """Whether it has another job waiting that would fit a slot that it holds."""
+    if not (own := claims & case.offers.by_occupant.get(bidder.name, 0)):
+        return False
+    held = case.offers.held
+    return any(
+        (each is not case.request or each.job.count > 1)
+        and case.model.fit(each).empty & case.usable
+        and all(
+            own & of_slots(held, f"MY.{name}").order.at_least(need)
+            for name, need in each.profile.needs.items()
+        )
+        for each in bidder.requests
+    )
+
+
 def _staying(case: Case) -> Iterator[str]:
     """Why the holders may keep their slots even when a job ends, or a policy says otherwise."""
     offers, name = case.offers, case.job.submitter
@@ -48,10 +65,7 @@ def _staying(case: Case) -> Iterator[str]:
             f"{short_name(name)} holds {plural(own.bit_count(), 'slot')} there, "
             "and priority never evicts a submitter's own"
         )
-    waiting = (each for each in case.model.backlogs.values() if each.idle and each.name != name)
-    if reusing := [
-        short_name(each.name) for each in waiting if offers.by_occupant.get(each.name, 0) & claims
-    ]:
+    if reusing := [short_name(each.name) for each in case.model.bidders if _reuses(case, each, claims)]:
         yield (
             f"More jobs of {listed(dict.fromkeys(reusing))} wait, "
             "and reuse those claims for as long as the machines' CLAIM_WORKLIFE allows"
@@ -201,7 +215,9 @@ def pool_full(case: Case) -> Reason | None:
                 f"For this one RANK {describe(rank.values())}, as {rank.facts()}; CurrentRank {theirs}"
             )
         yield from elsewhere.evidence()
-        if case.policy.never_evicts and case.policy.known:
+        if not case.policy.preempts:
+            yield "NEGOTIATOR_CONSIDER_PREEMPTION is false, so no running job is evicted"
+        elif case.policy.never_evicts and case.policy.known:
             yield "PREEMPTION_REQUIREMENTS is false, so no running job is evicted for priority"
 
     def fixes() -> Iterator[Fix]:

@@ -1,6 +1,9 @@
 """Matching: the pool has no machines, or those that would take the job are out of service."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
@@ -14,7 +17,7 @@ from poolwatch.core.diagnosis.remedies import edit_slots, pool_command
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots
-from poolwatch.core.pool.daemons import Daemon
+from poolwatch.core.pool.daemons import Daemon, daemons
 from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot, SlotAds, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
@@ -101,6 +104,31 @@ def draining(case: Case) -> Reason | None:
     return Reason(
         Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, lambda: [cancel_drain(case, rows)]
     )
+
+
+def _stopped(case: Case) -> list[str]:
+    names = {ad.text("Machine") for ad in daemons(case.snapshot).without_startd}
+    return sorted(names.difference(case.offers.machines(case.offers.now.everything) if names else ()))
+
+
+def with_the_unseen(case: Case, reason: Reason) -> Reason:
+    """A machine that cannot be judged may be the one that the job is meant for."""
+    offers = case.offers
+    summary = reason.summary
+    more: list[Callable[[], Fix]] = []
+    if stopped := case.model.remember(_stopped, lambda: _stopped(case)):
+        summary += f" The startd is stopped on {listed(stopped)}, so what could run there is not known."
+        command = pool_command(case, "condor_on", "-name", stopped[0], "-daemon", "startd")
+        more.append(
+            partial(Fix, f"If it is meant for {stopped[0]}, start the startd there", "admin", command)
+        )
+    withheld = offers.draining and offers.draining & offers.now.column("start").where(lambda text: not text)
+    if rows := withheld and withheld & Terms.of(case).passing & ~case.able:
+        summary += f" It also suits {listed(offers.machines(rows))}, whose START a drain hides."
+        more.append(partial(cancel_drain, case, rows))
+    if not more:
+        return reason
+    return replace(reason, summary=summary, fixes=lambda: [*reason.fixes(), *(fix() for fix in more)])
 
 
 def cancel_drain(case: Case, rows: int) -> Fix:

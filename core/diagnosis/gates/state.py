@@ -117,10 +117,10 @@ def deferred(case: Case) -> Reason | None:
         yield f"It looks for a slot from {date(deferred_until(case.ad))}, by DeferralPrepTime"
         if cron := [
             f"{case.ad.spelling(n)} = {pretty(case.ad[n])}"
-            for n in ("cronminute", "cronhour")
+            for n in ("cronminute", "cronhour", "crondayofmonth", "cronmonth", "crondayofweek")
             if n in case.ad
         ]:
-            yield f"It runs on a schedule: {listed(cron)}"
+            yield f"It runs on a schedule: {listed(cron, 5)}"
 
     def fixes() -> Iterator[Fix]:
         if case.job.status is Status.IDLE:
