@@ -19,10 +19,10 @@ _WIDTH = 200
 
 def funnel(case: Case) -> str:
     offers = case.offers
-    stages = {"suit it": _suited(case), "take it": case.working}
-    if case.job.universe == Universe.PARALLEL and case.working:
-        stages["dedicated"] = view(case).willing
-    elif case.working and not case.free and case.usable != case.working:
+    stages = {"suit it": _suited(case), "take it": case.able}
+    if case.job.universe == Universe.PARALLEL and case.able:
+        stages["dedicated"] = view(case).slots & case.able
+    elif not case.free and case.usable != case.able:
         stages |= {"on offer": case.usable} | ({"free": 0} if case.usable else {})
     else:
         stages["free"] = case.free

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterator, Mapping
 
 from poolwatch.core.diagnosis.case import Case
@@ -10,12 +11,13 @@ from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.origins import transformed
 from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, schedds_of
 from poolwatch.core.diagnosis.quotas.evidence import weighing
-from poolwatch.core.diagnosis.remedies import set_account, set_negotiator
+from poolwatch.core.diagnosis.remedies import edit_job, set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation import limits
 from poolwatch.core.negotiation.choice import draws_at, draws_of, within_limits
 from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.text import listed, number, plural, short_name
 
 GATE = Gate("Limits", applies=lambda case: case.start is None)
@@ -76,7 +78,10 @@ def concurrency(case: Case) -> Reason | None:
     def evidence() -> Iterator[str]:
         yield f"ConcurrencyLimits = {case.ad.expression('ConcurrencyLimits')}"
         yield f"In the running negotiator, {knob} = {number(cap)}"
-        yield from _near_settings(case, name)
+        if knob != (own := f"{name.upper()}_LIMIT"):
+            yield f"It falls under that default, as {own} is not set"
+        if meant := _meant(case, name):
+            yield f"{meant.upper()}_LIMIT = {number(limits.cap(meant, knobs))} is for {meant}. Was that name meant?"
         yield from transformed(case, "ConcurrencyLimits")
         if claims := drawing.where(lambda text: name in dict(draws_of(text))):
             origin = listed(schedds_of(offers, claims)) if len(case.model.points) > 1 else ""
@@ -84,6 +89,8 @@ def concurrency(case: Case) -> Reason | None:
             yield from idle_claims(offers, claims)
 
     def fixes() -> Iterator[Fix | list[Fix]]:
+        if meant := _meant(case, name):
+            yield from _renamed(case, name, meant)
         for_all = tuple((name, _waiting_for(case, name)) for name, _ in full)
         yield [
             _raise_limits(case, full, market.limits_in_use),
@@ -103,14 +110,17 @@ def _waiting_for(case: Case, name: str) -> float:
     return sum(each.job.count * dict(draws_at(case.model, each, row)).get(name, 0) for each in requests)
 
 
-def _near_settings(case: Case, name: str) -> Iterator[str]:
+def _meant(case: Case, name: str) -> str:
+    """For a limit that has no setting of its own, a like name that has."""
     knobs = case.policy.knobs
-    if not knobs.text(own := f"{name.upper()}_LIMIT"):
-        named = [knob.removesuffix("_limit") for knob in knobs.values if knob.endswith("_limit")]
-        near = (f"{each.upper()}_LIMIT" for each in difflib.get_close_matches(name, named, 1, 0.75))
-        yield f"The negotiator has no {own}" + "".join(
-            f"; {knob} = {knobs.text(knob)} is another limit's" for knob in near
-        )
+    named = [knob.removesuffix("_limit") for knob in knobs.values if knob.endswith("_limit")]
+    return "" if name in named else "".join(difflib.get_close_matches(name, named, 1, 0.75))
+
+
+def _renamed(case: Case, name: str, meant: str) -> Iterator[Fix]:
+    if isinstance(text := literal(case.ad.expression("ConcurrencyLimits")), str):
+        new = re.sub(rf"(?i)(?<![\w.]){re.escape(name)}(?![\w.])", lambda _: meant, text)
+        yield edit_job(case, f"Name the limit {meant}, if that was meant", {"ConcurrencyLimits": quote(new)})
 
 
 @PARALLEL.cause("concurrency-limit")

@@ -17,7 +17,7 @@ from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import names_in, reachable
 from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status, Universe
 from poolwatch.core.pool.query import names
-from poolwatch.core.text import listed, number, plural
+from poolwatch.core.text import listed, number, plural, short_name
 
 GATE = Gate("Schedd")
 START = Gate("Start")
@@ -39,7 +39,11 @@ def _running(case: Case, universe: int, user: str | None = None) -> int:
 
 def _in_the_way(case: Case, user: str | None = None) -> Iterator[str]:
     if jobs := _active(case, case.job.universe, user):
-        yield "Running: " + listed((f"{job.id} ({job.ad.text('Owner')}, {job.batch})" for job in jobs), 5)
+        sets = (
+            f"{plural(job.count, 'job')} from {job.id} ({short_name(job.submitter)}, {job.batch})"
+            for job in jobs
+        )
+        yield f"Running: {listed(sets, 5)}"
 
 
 def describe(case: Case) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import (
     sentence,
@@ -99,11 +99,11 @@ def draining(case: Case) -> Reason | None:
 
     subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
     summary = f"{subject} being drained{f' ({why})' if why else ''}."
+    outlook = blocked_if(emptied)
     if not emptied and not why.startswith("Defrag"):
+        outlook = Outlook.UNKNOWN
         summary += " That ends by itself only if it was begun with -resume-on-completion, which no ad shows."
-    return Reason(
-        Outlook.BLOCKED if emptied else Outlook.WAITING, summary, evidence, lambda: [cancel_drain(case, rows)]
-    )
+    return Reason(outlook, summary, evidence, lambda: [cancel_drain(case, rows)])
 
 
 def _stopped(case: Case) -> list[str]:

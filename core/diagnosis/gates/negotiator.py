@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
 from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.gates.parallel import view
-from poolwatch.core.diagnosis.phrases import most_common, quoted, the_machines, traced
+from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -221,7 +223,11 @@ def ignores_slots(case: Case) -> Reason | None:
     widened = " || ".join([f"({clause.text})", *(f"Machine == {quote(name)}" for name in names)])
     admit = set_negotiator(case.policy, f"Admit {listed(names)}", {"NEGOTIATOR_SLOT_CONSTRAINT": widened})
     mend = Fix(f"Make {listed(case.offers.machines(rows))} meet {quoted(clause)}", "machine owner")
-    return _ignores(case, "SLOT", _those(case, rows), clause, [admit, mend], blocked_if(for_good))
+    if not (when_empty := replace(clause, table=case.offers.empty).passing):
+        return _ignores(case, "SLOT", _those(case, rows), clause, [admit, mend], blocked_if(for_good))
+    reason = _ignores(case, "SLOT", _those(case, rows), clause, [admit], Outlook.WAITING)
+    users = holders(case.offers, case.offers.claims_on(when_empty))
+    return replace(reason, summary=f"{reason.summary} That will hold again as the jobs of {users} end.")
 
 
 def _those(case: Case, rows: int) -> str:

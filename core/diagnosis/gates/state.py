@@ -77,6 +77,11 @@ def held(case: Case) -> Reason | None:
             edit = schedd_command(case, "condor_qedit", target(case), "RequestMemory", str(more))
             text = f"Ask for {amount('Memory', more)}, a quarter more than it was seen to use, and release it"
             yield Fix(text, "user", f"{edit} && {release}")
+        if "PeriodicHold" in periodic.holding(case):
+            edit = schedd_command(case, "condor_qedit", target(case), "PeriodicHold", "false")
+            yield Fix(
+                "If its periodic_hold is at fault, drop that and release it", "user", f"{edit} && {release}"
+            )
         if allowed := case.ad.integer(name := _TIME_LIMITS.get(code, "")):
             edit = schedd_command(case, "condor_qedit", target(case), name, str(max(2 * allowed, _DAY)))
             text = f"Raise {name} from {duration(allowed)} to what the run takes, then release it"
