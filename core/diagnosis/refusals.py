@@ -19,7 +19,7 @@ _PASSING = {
     "keyboardidle|consoleidle": "someone at the keyboard",
     r"\w*loadavg": "the load",
     "clockmin|clockday": TIME_OF_DAY,
-    r"slot\d+_\w+|numdynamicslots|child(cpus|memory|gpus|remote\w+|accountinggroup)": "what runs in the machine's other slots",
+    r"slot\d+_\w+|numdynamicslots|child(cpus|memory|gpus|remote\w+)": "what else runs on the machine",
     r"submitt[eo]r\w*(resourcesinuse|prio)": "how much its submitter is running",
 }
 

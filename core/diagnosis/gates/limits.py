@@ -81,7 +81,7 @@ def concurrency(case: Case) -> Reason | None:
         if knob != (own := f"{name.upper()}_LIMIT"):
             yield f"It falls under that default, as {own} is not set"
         if meant := _meant(case, name):
-            yield f"{meant.upper()}_LIMIT = {number(limits.cap(meant, knobs))} is for {meant}. Was that name meant?"
+            yield f"Was {meant} meant? {meant.upper()}_LIMIT = {number(limits.cap(meant, knobs))}"
         yield from transformed(case, "ConcurrencyLimits")
         if claims := drawing.where(lambda text: name in dict(draws_of(text))):
             origin = listed(schedds_of(offers, claims)) if len(case.model.points) > 1 else ""
