@@ -11,6 +11,7 @@ from poolwatch.core.matching.table import Column, Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import amounts
 from poolwatch.core.pool.expression import at_time
+from poolwatch.core.text import duration
 
 _DAY = 24 * 60
 _MINUTES_AHEAD = 7 * _DAY
@@ -48,6 +49,10 @@ def holds_after(clause: Clause) -> float | None:
     return comes_true(lambda seconds: replace(clause, table=_later(clause.table, seconds)).passing)
 
 
+def by_waiting(seconds: float | None) -> str:
+    return f" That comes true in {duration(seconds)}." if seconds else ""
+
+
 def _later(table: Table, seconds: int) -> Table:
     def column(name: str) -> Column:
         now = table.column(name)
@@ -62,7 +67,7 @@ def opens_after(case: Case, rows: int) -> float | None:
     """When the time of day lets it onto the first of these slots. Such a window closes again, so all
     of a week is tried."""
     empty, row = case.offers.empty, bits.first(rows)
-    if row < 0 or not {"clockmin", "clockday"} & case.slot_clause("MY.Requirements", rows).attributes:
+    if row < 0 or (empty.column("clockmin").missing and empty.column("clockday").missing):
         return None
     minute, day = (amounts(empty, name)[row] for name in ("ClockMin", "ClockDay"))
     times = range(int(minute) // _STEP * _STEP + _STEP, int(minute) + _MINUTES_AHEAD, _STEP)

@@ -7,6 +7,7 @@ import classad2
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Reason
+from poolwatch.core.diagnosis.job_edits import shrink_until
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -80,7 +81,11 @@ def unmet(case: Case, table: Table, rows: int, outlook: Outlook) -> Reason:
             yield f"Where the right cards are, GPUs are in use by {holders(case.offers, busy)}"
 
     def fixes() -> Iterator[Fix]:
-        """For each sort of card, the terms that it fails."""
+        """Fewer cards and, for each sort of card, the terms that it fails."""
+        if cards.size and not conflict:
+            yield from shrink_until(
+                case, lambda name, most: name == "GPUs" and case.fit_if_asking(name, most).on(table)
+            )
         failed = {tuple(term for term in terms if term.failing >> card & 1) for card in range(cards.size)}
         for dropped in sorted(filter(None, failed), key=lambda each: (len(each), each[0].text))[:2]:
             relaxed = " && ".join(f"({term.node.text})" for term in terms if term not in dropped) or "true"

@@ -24,6 +24,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.offers import of_slots, slots_where
 from poolwatch.core.pool.expression import Special, Value, literal, quote
+from poolwatch.core.pool.slots import SLOT_ATTRIBUTES
 from poolwatch.core.text import listed, number
 
 # Facts about the job or its owner. To edit one would be a lie, where the schedd allows it at all.
@@ -189,7 +190,7 @@ def _is_the_jobs(case: Case, name: Clause) -> bool:
         return False
     if name.node.scope:
         return name.side.of(name.node.scope) is Side.JOB
-    return name.table.column(key).missing
+    return name.table.column(key).missing and key not in SLOT_ATTRIBUTES | {"dynamicslot"}
 
 
 def _candidates(present: Value, others: list[Value]) -> Iterator[Value]:

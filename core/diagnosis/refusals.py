@@ -15,12 +15,13 @@ from poolwatch.core.negotiation.offers import Offers, slots_where
 from poolwatch.core.pool.expression import references
 
 TIME_OF_DAY = "the time of day"
+USAGE = "how much its submitter is running"
 _PASSING = {
     "keyboardidle|consoleidle": "someone at the keyboard",
     r"\w*loadavg": "the load",
     "clockmin|clockday": TIME_OF_DAY,
     r"slot\d+_\w+|numdynamicslots|child(cpus|memory|gpus|remote\w+)": "what else runs on the machine",
-    r"submitt[eo]r\w*(resourcesinuse|prio)": "how much its submitter is running",
+    r"submitt[eo]r\w*(resourcesinuse|prio)": USAGE,
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
+from poolwatch.core.diagnosis.job_edits import set_values
+from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import (
     quoted,
 )
@@ -25,6 +27,7 @@ def reasons(case: Case) -> Iterator[str]:
             f"RANK = {quoted(rank, 200)} would evict a job that it rates lower. "
             f"For this one RANK {describe(rank.values())}, as {rank.facts()}; CurrentRank {theirs}"
         )
+        yield from behind(case, list(rank.culprits()))
     if not case.policy.preempts:
         yield "NEGOTIATOR_CONSIDER_PREEMPTION is false, so no running job is evicted"
     elif case.policy.never_evicts and case.policy.known:
@@ -33,6 +36,7 @@ def reasons(case: Case) -> Iterator[str]:
 
 def fixes(case: Case) -> Iterator[Fix]:
     if rank := _ranking(case):
+        yield from set_values(case, rank.culprits(), present_only=True)
         where = listed(case.offers.machines(case.offers.homes_of(rank.among)))
         yield Fix(f"If it is meant to come first on {where}, make RANK there prefer it", "machine owner")
 

@@ -36,6 +36,8 @@ _WANTED = {
     "startd": """MODIFY_REQUEST_EXPR_.* | MUST_MODIFY_REQUEST_EXPRS | START | PREEMPT
         | (ALLOW|DENY)_DAEMON(_STARTD)?""",
 }
+_SECURITY = """SEC_(DEFAULT|CLIENT|DAEMON|NEGOTIATOR)_
+    (AUTHENTICATION(_METHODS)?|ENCRYPTION|INTEGRITY|CRYPTO_METHODS)"""
 _BEARS_ON_MATCHING = re.compile(r"(?i)(\b|set_)(requirements|request\w+|concurrencylimits|acc\w*group)\b")
 _SETS = re.compile(r"(?i)\s*((eval)?set|default)\s+(?P<name>\w+)")
 _SET_AS = "SET AS "
@@ -70,7 +72,7 @@ class Configuration(Query, frozen=True):
 
     def fetch(self) -> list[Ad]:
         location = self.daemon.location(self.kind)
-        wanted = re.compile(_WANTED[self.kind], re.VERBOSE)
+        wanted = re.compile(f"{_WANTED[self.kind]} | {_SECURITY}", re.VERBOSE)
         listed = {key.upper() for key in htcondor.RemoteParam(location)}
         # NEGOTIATOR.X is listed under that name only. Asked for X, the daemon picks the form that binds it.
         prefixes = [f"{self.kind.upper()}.", f"{remote_value(location, 'LOCALNAME').upper()}."]

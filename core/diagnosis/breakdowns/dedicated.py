@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.gates.parallel import view
-from poolwatch.core.diagnosis.gates.parallel_nodes import refusals
+from poolwatch.core.diagnosis.gates.parallel import refusals, view
 from poolwatch.core.diagnosis.phrases import holders, machine_link, traced
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause

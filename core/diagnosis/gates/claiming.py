@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis.cycles import (
     cycles_since,
     recent_matches,
 )
+from poolwatch.core.diagnosis.handshake import End, disagreements, gatekeeping
 from poolwatch.core.diagnosis.phrases import amount, bare_amount, most_common, quoted, schedds_of, traced
 from poolwatch.core.diagnosis.remedies import edit_job, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -22,7 +23,7 @@ from poolwatch.core.pool.daemons import Daemon
 from poolwatch.core.pool.expression import evaluate
 from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot
-from poolwatch.core.text import date, listed, shortened
+from poolwatch.core.text import date, listed
 
 GATE = Gate("Start", applies=lambda case: case.start and _claims_fail(case.origin or case))
 
@@ -172,6 +173,9 @@ def startd_gone(case: Case) -> Reason | None:
 def claim_refused(case: Case) -> Reason | None:
     if not (slot := _unexplained(case)) or startd_gone(case):
         return None
+    settings = knobs(case.snapshot, "startd", Daemon.of(slot.own))
+    ends = End(case.job.schedd, case.point.knobs, "CLIENT"), End(slot.machine, settings, "DAEMON")
+    clash = next(disagreements(*ends), "")
 
     def evidence() -> Iterator[str]:
         if matched := case.ad.number("FirstJobMatchDate"):
@@ -181,10 +185,7 @@ def claim_refused(case: Case) -> Reason | None:
         claims = case.offers.claims_on(case.offers.rows_of(slot.machine))
         if (served := schedds_of(case.offers, claims)) and case.job.schedd not in served:
             yield f"{slot.machine} runs jobs from {listed(served)}, and none from {case.job.schedd}"
-        settings = knobs(case.snapshot, "startd", Daemon.of(slot.own))
-        for knob in ("ALLOW_DAEMON", "ALLOW_DAEMON_STARTD", "DENY_DAEMON", "DENY_DAEMON_STARTD"):
-            if (value := settings.text(knob)) not in ("", "*"):
-                yield f"{knob} = {shortened(value, 200)} on {slot.machine}"
+        yield from () if clash else gatekeeping(ends[1])
 
     text = (
         f"Read SchedLog, and StartLog on {slot.machine}: look for the network, "
@@ -193,4 +194,6 @@ def claim_refused(case: Case) -> Reason | None:
     summary = (
         f"The negotiator matches it, most likely to {slot.machine}, but the schedd's claim on the slot fails."
     )
+    if clash:
+        summary, text = f"{summary} The two cannot agree: {clash}.", "Make those two settings agree"
     return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "admin")])

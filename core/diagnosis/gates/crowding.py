@@ -206,7 +206,12 @@ def drain_nearest(case: Case, rows: int) -> Fix:
     own = offers.rows_of(machine)
     changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
     command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
-    return Fix(f"Drain {machine}", "admin", command, changes=changes)
+    return Fix(
+        f"Drain {machine}, which evicts its jobs once their retirement time is up",
+        "admin",
+        command,
+        changes=changes,
+    )
 
 
 def held_by(case: Case) -> Iterator[str]:

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.clock import by_waiting, holds_after
 from poolwatch.core.diagnosis.cycles import named_in_last_cycle, pulse
 from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.gates.parallel import view
+from poolwatch.core.diagnosis.handshake import End, disagreements, gatekeeping
 from poolwatch.core.diagnosis.phrases import holders, most_common, quoted, the_machines, traced
 from poolwatch.core.diagnosis.remedies import pool_command, set_negotiator
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -19,6 +21,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.bidders import admitted, heard, key_of
 from poolwatch.core.negotiation.model import SHUTDOWN_ATTRIBUTES
+from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.jobs import Universe
@@ -132,22 +135,19 @@ def cannot_reach(case: Case) -> Reason | None:
     if not named_in_last_cycle(case, "SubmittersFailed", _bidder(case)) or _another_schedd_failed(case):
         return None
     point = case.point
+    ends = End("the negotiator", case.policy.knobs, "CLIENT"), End(point.name, point.knobs, "NEGOTIATOR")
+    clash = next(disagreements(*ends), "")
 
     def evidence() -> Iterator[str]:
         yield f"LastNegotiationCycleSubmittersFailed0 names {_bidder(case)}"
-        for knob in (
-            "ALLOW_NEGOTIATOR",
-            "ALLOW_NEGOTIATOR_SCHEDD",
-            "DENY_NEGOTIATOR",
-            "DENY_NEGOTIATOR_SCHEDD",
-        ):
-            if value := point.knobs.text(knob):
-                yield f"{knob} = {value} on {point.name}"
+        yield from () if clash else gatekeeping(ends[1])
 
     text = (
         f"Let the negotiator reach {point.name}: see ALLOW_NEGOTIATOR there, the firewall, and NegotiatorLog"
     )
     summary = f"The negotiator's call to {point.name} failed or was refused in the last cycle."
+    if clash:
+        summary, text = f"{summary} The two cannot agree: {clash}.", "Make those two settings agree"
     return Reason(Outlook.BLOCKED, summary, evidence, lambda: [Fix(text, "admin")])
 
 
@@ -170,9 +170,10 @@ def _ignores(
     outlook: Outlook = Outlook.BLOCKED,
 ) -> Reason:
     knob, leaves = f"NEGOTIATOR_{kind}_CONSTRAINT", most_common(clause.culprits())
+    wait, needs = holds_after(clause), Demand.of(clause).against_facts(2)
     return Reason(
-        outlook,
-        f"The negotiator ignores {whom}: {knob} needs {Demand.of(clause).against_facts(2)}.",
+        Outlook.WAITING if wait else outlook,
+        f"The negotiator ignores {whom}: {knob} needs {needs}.{by_waiting(wait)}",
         lambda: [f"{knob} = {quoted(clause, 300)}", *(traced(leaf) for leaf in leaves[:3])],
         lambda: [
             *edits,
@@ -196,7 +197,13 @@ def ignores_submitter(case: Case) -> Reason | None:
         )
     table = Table.of([backlog.ad], case.snapshot.now)
     clause = Clause.of(table, case.policy.constraint("SUBMITTER"), Side.SLOT, NO_JOB, 1)
-    return _ignores(case, "SUBMITTER", f"the submitter {short_name(backlog.name)}", clause)
+    at_rest = Table.of([backlog.ad.overlaid(Ad.of(RunningJobs=0, WeightedRunningJobs=0))], case.snapshot.now)
+    outlook = blocked_if(not replace(clause, table=at_rest).passing)
+    whom = f"the submitter {short_name(backlog.name)}"
+    widened = f"({clause.text}) || Name == {quote(backlog.name)} && ScheddName == {quote(backlog.schedd)}"
+    text = f"Admit {whom} on {backlog.schedd}"
+    admit = set_negotiator(case.policy, text, {"NEGOTIATOR_SUBMITTER_CONSTRAINT": widened})
+    return _ignores(case, "SUBMITTER", whom, clause, [admit], outlook)
 
 
 @GATE.cause("negotiator-constraint")

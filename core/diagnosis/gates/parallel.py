@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import cycles_since, nothing_matched_since_idle, rejection
+from poolwatch.core.diagnosis.demands import Demand
+from poolwatch.core.diagnosis.gates.machines import cancel_drain
 from poolwatch.core.diagnosis.gates.preemption import promised
-from poolwatch.core.diagnosis.phrases import holders, quoted
-from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting
+from poolwatch.core.diagnosis.job_edits import set_values
+from poolwatch.core.diagnosis.phrases import holders, most_common, quoted
+from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
@@ -30,6 +33,46 @@ def view(case: Case) -> Dedicated:
 def needs(seen: Dedicated) -> str:
     who = f"Its part {seen.request.job.id}" if seen.partial else "It"
     return f"{who} needs {plural(seen.needed, 'node')} at once"
+
+
+def refusals(case: Case) -> list[Clause]:
+    """Why dedicated slots will not have the job."""
+    return most_common(leaf for clause in _unmet(case) for leaf in clause.culprits())
+
+
+def _unmet(case: Case) -> tuple[Clause, Clause]:
+    seen, table = view(case), case.offers.empty
+    job = case.model.subject(seen.request)
+    unsuited = Clause.of(
+        table, job.ad.get("requirements", "undefined"), Side.JOB, job, seen.slots & ~seen.counted
+    )
+    unwilling = Clause.of(table, "MY.Requirements", Side.SLOT, job, seen.counted & ~seen.willing)
+    return unwilling, unsuited
+
+
+def refusal(case: Case, leaf: Clause) -> str:
+    unwilling, unsuited = _unmet(case)
+    whose, whole = ("START", unwilling) if leaf.side is Side.SLOT else ("the job", unsuited)
+    where = listed(case.offers.machines(leaf.among), 2)
+    return f"on {where} {whose} needs {Demand.of(whole, leaf).against_facts(2)}"
+
+
+def reopen(case: Case) -> Iterator[Fix]:
+    """For the dedicated slots that are drained or refuse it."""
+    seen, offers = view(case), case.offers
+    if drained := seen.slots & case.able & offers.draining:
+        yield cancel_drain(case, drained)
+    if refusing := [leaf for leaf in refusals(case) if leaf.side is Side.SLOT]:
+        yield from set_values(case, refusing) if seen.request.job.id == case.id else ()
+        where = listed(offers.machines(refusing[0].among))
+        yield Fix(f"On {where}, mend what fails {quoted(refusing[0], 60)}, or change START", "machine owner")
+
+
+def fewer_nodes(case: Case, nodes: int) -> Iterator[Fix]:
+    seen = view(case)
+    if nodes and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
+        edits = {"MinHosts": str(nodes), "MaxHosts": str(nodes)}
+        yield edit_job(case, f"Run on {plural(nodes, 'node')}, if the program can", edits)
 
 
 def away(case: Case, seen: Dedicated) -> Iterator[str]:
@@ -133,12 +176,17 @@ def busy(case: Case) -> Reason | None:
     uses = {
         "In use by parallel jobs of": seen.parallel_claims,
         "In use by serial jobs of": seen.serial_claims,
-        "Claimed and kept idle until there are enough, for": seen.waiting_claims,
+        "Claimed for parallel jobs and kept idle, in the name of": seen.waiting_claims,
     }
+    closed = [*(f"Not counted: {refusal(case, leaf)}" for leaf in refusals(case)[:1]), *away(case, seen)]
+    summary = (
+        f"{needs(seen)} and {number(seen.within_reach)} can be had: the others that would take it are busy"
+    )
     return Reason(
         Outlook.WAITING,
-        f"{needs(seen)} and {number(seen.within_reach)} can be had: the other dedicated slots are busy.",
+        ". ".join([summary, *closed]) + ".",
         lambda: [f"{use} {holders(case.offers, claims)}" for use, claims in uses.items() if claims],
+        lambda: [*reopen(case), *map(unreplayable, fewer_nodes(case, seen.within_reach))],
     )
 
 

@@ -8,14 +8,12 @@ from msgspec.structs import replace
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason
-from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.gates import parallel
-from poolwatch.core.diagnosis.gates.machines import cancel_drain
-from poolwatch.core.diagnosis.gates.parallel import away, needs, view
-from poolwatch.core.diagnosis.job_edits import set_values, shrink_until
+from poolwatch.core.diagnosis.gates.parallel import away, fewer_nodes, needs, refusal, refusals, reopen, view
+from poolwatch.core.diagnosis.job_edits import shrink_until
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.origins import behind
-from poolwatch.core.diagnosis.phrases import most_common, quoted, traced
+from poolwatch.core.diagnosis.phrases import quoted, traced
 from poolwatch.core.diagnosis.refusals import passing_reasons
 from poolwatch.core.diagnosis.remedies import edit_job, set_startds, setting, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
@@ -76,21 +74,6 @@ def _dedicate(case: Case, rows: int) -> Fix:
     return set_startds(case, text, rows, lines, {"DedicatedScheduler": name})
 
 
-def refusals(case: Case) -> list[Clause]:
-    """Why dedicated slots will not have the job."""
-    return most_common(leaf for clause in _unmet(case) for leaf in clause.culprits())
-
-
-def _unmet(case: Case) -> tuple[Clause, Clause]:
-    seen, table = view(case), case.offers.empty
-    job = case.model.subject(seen.request)
-    unsuited = Clause.of(
-        table, job.ad.get("requirements", "undefined"), Side.JOB, job, seen.slots & ~seen.counted
-    )
-    unwilling = Clause.of(table, "MY.Requirements", Side.SLOT, job, seen.counted & ~seen.willing)
-    return unwilling, unsuited
-
-
 @GATE.cause("parallel-too-few-willing-slots")
 def too_few(case: Case) -> Reason | None:
     seen, offers = view(case), case.offers
@@ -103,13 +86,7 @@ def too_few(case: Case) -> Reason | None:
     if seen.confined and seen.nodes_anywhere(offers.empty, seen.willing) >= seen.needed:
         why = f"it must stay within one ParallelSchedulingGroup, of which the largest has {number(room)}"
     elif leaves:
-        unwilling, unsuited = _unmet(case)
-        whose, whole = ("START", unwilling) if leaves[0].side is Side.SLOT else ("the job", unsuited)
-        why = (
-            f"{f'only {number(room)}' if room else 'none'} would take it: "
-            f"on {listed(offers.machines(leaves[0].among), 2)} {whose} needs "
-            f"{Demand.of(whole, leaves[0]).against_facts(2)}"
-        )
+        why = f"{f'only {number(room)}' if room else 'none'} would take it: {refusal(case, leaves[0])}"
 
     strays, theirs = _strays(case)
     if strays:
@@ -155,27 +132,18 @@ def too_few(case: Case) -> Reason | None:
     def fixes() -> Iterator[Fix]:
         if strays:
             yield _dedicate(case, strays)
-        if drained := seen.slots & case.able & offers.draining:
-            yield cancel_drain(case, drained)
-        if refusing := [leaf for leaf in leaves if leaf.side is Side.SLOT]:
-            yield from set_values(case, refusing) if seen.request.job.id == case.id else ()
-            where = listed(offers.machines(refusing[0].among))
-            yield Fix(
-                f"On {where}, mend what fails {quoted(refusing[0], 60)}, or change START", "machine owner"
-            )
+        yield from (reopened := list(reopen(case)))
         if seen.confined:
             yield edit_job(case, "Let it span several groups", {"WantParallelSchedulingGroups": "false"})
-        if room and seen.request.job.id == case.id and seen.needed == case.ad.integer("MaxHosts"):
-            edits = {"MinHosts": str(room), "MaxHosts": str(room)}
-            yield edit_job(case, f"Run on {plural(room, 'node')}, if the program can", edits)
-        if seen.request.job.id == case.id and not (strays or refusing or drained or (others and not leaves)):
+        yield from fewer_nodes(case, room)
+        if seen.request.job.id == case.id and not (strays or reopened or (others and not leaves)):
             smaller = shrink_until(case, _enough_slots(case))
             yield from (replace(fix, text=f"{fix.text} for each node") for fix in smaller)
         if leaves and leaves[0].side is Side.JOB and not leaves[0].attributes & _FIXED:
             yield Fix(f"Relax {quoted(leaves[0], 60)} in the Requirements of {seen.request.job.id}", "user")
         if others:
             yield unreplayable(_dedicate(case, others))
-        elif not (refusing or strays or drained):
+        elif not (strays or reopened):
             yield Fix("Dedicate more slots", "machine owner")
 
     return Reason(_outlook(case, leaves), f"{needs(seen)}, and {why}.", evidence, fixes)

@@ -21,11 +21,12 @@ from poolwatch.core.diagnosis.phrases import (
     traced,
     verb,
 )
-from poolwatch.core.diagnosis.refusals import TIME_OF_DAY, Refusals, passing_reasons, reads_the_job
+from poolwatch.core.diagnosis.refusals import TIME_OF_DAY, USAGE, Refusals, passing_reasons, reads_the_job
 from poolwatch.core.diagnosis.remedies import pool_command, widen_start
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.tracing import Clause, describe
+from poolwatch.core.negotiation.accounts import BEST_PRIORITY
 from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.expression import quote
 from poolwatch.core.pool.slots import SLOT_ATTRIBUTES
@@ -53,6 +54,12 @@ def _outlook(case: Case, rows: int) -> Outlook:
     if not (rows := rows & refusals.for_now):
         return Outlook.BLOCKED
     reasons = {reason for leaf in refusals.leaves(rows) for reason in passing_reasons(leaf)}
+    if reasons == {USAGE}:
+        best = BEST_PRIORITY * case.model.accounts[case.job.submitter].factor
+        rested = dict.fromkeys(("submitteruserprio", "submittorprio"), repr(best)) | dict.fromkeys(
+            ("submitteruserresourcesinuse", "submittergroupresourcesinuse"), "0"
+        )
+        return blocked_if(not case.offers.fit(case.subject.with_values(rested)).empty & rows)
     alike = rows == rows & (starts := case.offers.empty.column("start")).equal_to(
         starts[bits.first(rows)] or ""
     )
@@ -159,7 +166,9 @@ def _demands(case: Case, rows: int) -> str:
 
 
 def _by_the_clock(case: Case, rows: int) -> str:
-    wait = opens_after(case, rows & _refusals(case).for_now)
+    refusals = _refusals(case)
+    timed = any(TIME_OF_DAY in passing_reasons(leaf) for leaf in refusals.leaves(rows & refusals.for_now))
+    wait = timed and opens_after(case, rows & refusals.for_now)
     return f" By the machine's clock it may start in about {duration(wait)}." if wait else ""
 
 

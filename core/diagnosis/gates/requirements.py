@@ -8,19 +8,21 @@ from operator import and_
 
 from poolwatch.core.diagnosis import gpus, job_edits, origins
 from poolwatch.core.diagnosis.case import Case
-from poolwatch.core.diagnosis.cause import Gate, Reason
+from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.clock import opens_after
 from poolwatch.core.diagnosis.gates.odd_requests import is_odd
 from poolwatch.core.diagnosis.gates.sizes import oversize, without_disk
 from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms, mismatch_in, mistyped
 from poolwatch.core.diagnosis.origins import injected_by
 from poolwatch.core.diagnosis.phrases import quoted, traced
+from poolwatch.core.diagnosis.refusals import TIME_OF_DAY, passing_reasons
 from poolwatch.core.diagnosis.remedies import edit_job, set_startds, setting
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.pool.slots import SlotNames, slots
-from poolwatch.core.text import listed, number, plural
+from poolwatch.core.text import duration, listed, number, plural
 
 GATE = Gate("Matching", applies=lambda case: case.fits_nowhere)
 
@@ -228,7 +230,20 @@ def unmet(case: Case) -> Reason | None:
         if facts
         else f"Its Requirements hold {quoted(clause)}, which is never true."
     )
-    return Reason(Outlook.BLOCKED, summary, lambda: _traces(case, terms), lambda: _mends(case, terms))
+    if passing := _passing_by_itself(case, terms):
+        summary += f" That depends on {passing}."
+    return Reason(blocked_if(not passing), summary, lambda: _traces(case, terms), lambda: _mends(case, terms))
+
+
+def _passing_by_itself(case: Case, terms: list[Term]) -> str:
+    reasons = [passing_reasons(term.clause) for term in terms]
+    rest = Terms.of(case).passing_without(terms)
+    if not rest or not all(reasons):
+        return ""
+    if (named := sorted({reason for each in reasons for reason in each})) != [TIME_OF_DAY]:
+        return listed(named)
+    wait = opens_after(case, rest)
+    return f"{TIME_OF_DAY}, and should hold in about {duration(wait)}" if wait else ""
 
 
 @GATE.cause("conflicting-clauses")

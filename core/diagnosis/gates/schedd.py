@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from poolwatch.core.diagnosis import job_edits
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.clock import by_waiting, holds_after
 from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import machines, most_common, policy_of, quoted
 from poolwatch.core.diagnosis.remedies import edit_job, pool_command, schedd_command, set_schedd
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching.reach import NO_JOB, Side, Subject
+from poolwatch.core.matching.structure import parse
 from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.negotiation.access import Cap
@@ -20,6 +23,8 @@ from poolwatch.core.pool.jobs import Status
 from poolwatch.core.text import duration, listed, number, plural, short_name, size
 
 GATE = Gate("Schedd")
+
+_RUNNING = re.compile(r"(?i)\b(owner|schedd)\.\w*(running|shadows|transfer|dutycycle)\w*")
 
 
 def describe(case: Case) -> str:
@@ -116,7 +121,12 @@ def start_policy(case: Case) -> Reason | None:
         return None
     clause, which = clause.on(rows), "the machines that have room" if case.usable else "every match"
     leaves, policy = most_common(clause.culprits()), case.point.start_policy
-    counts_jobs = "owner." in policy.lower() or "schedd." in policy.lower()
+    at_rest, wait = clause.part(parse(_as_veto(case, _RUNNING.sub("0", policy)))), holds_after(clause)
+    needs = _as_written(Demand.of(clause).text)
+    # In the veto the counters are bare numbers, which would tell the reader nothing.
+    if counters := dict.fromkeys(match[0] for match in _RUNNING.finditer(policy)):
+        figures = "; ".join(f"{name} = {_as_veto(case, name)}" for name in counters)
+        needs, leaves = f"{quoted(policy, 200)}, but {figures}", [leaf for leaf in leaves if leaf.attributes]
     exempt = {"START_VANILLA_UNIVERSE": f"({policy}) || JOB.Owner == {quote(case.ad.text('Owner'))}"}
 
     def evidence() -> Iterator[str]:
@@ -130,12 +140,17 @@ def start_policy(case: Case) -> Reason | None:
         yield set_schedd(case, f"Exempt the user {case.ad.text('Owner')} from the policy", exempt)
 
     return Reason(
-        blocked_if(not case.usable and (not counts_jobs or any(leaf.attributes for leaf in leaves))),
+        blocked_if(not (case.usable or at_rest.passing or wait)),
         f"The schedd {case.point.name} vetoes {which} for it: "
-        f"START_VANILLA_UNIVERSE needs {_as_written(Demand.of(clause).text)}.",
+        f"START_VANILLA_UNIVERSE needs {needs}.{by_waiting(wait)}",
         evidence,
         fixes,
     )
+
+
+def _as_veto(case: Case, policy: str) -> str:
+    knobs = case.point.knobs.with_value("START_VANILLA_UNIVERSE", policy)
+    return replace(case.point, knobs=knobs).veto(case.job)
 
 
 def _as_written(text: str) -> str:
