@@ -28,6 +28,8 @@ class Pulse(NamedTuple):
     """Since the last one ended, or since the negotiator began."""
     interval: float
     overdue: bool
+    knob: str
+    """The one that sets the interval."""
 
 
 @derived
@@ -41,13 +43,16 @@ def pulse(snapshot: Snapshot, negotiator: Negotiator) -> Pulse:
     accounted = [] if answered else [each.number("LastHeardFrom") for each in listed.accounts]
     alive = max(ad.number("LastNegotiationCycleEnd0"), ad.number("DaemonStartTime"), *accounted)
     period = ad.number("LastNegotiationCyclePeriod0") or 60
-    interval = max(knobs.number("NEGOTIATOR_INTERVAL", period), knobs.number("NEGOTIATOR_CYCLE_DELAY", 0))
+    usual = {"NEGOTIATOR_INTERVAL": period, "NEGOTIATOR_CYCLE_DELAY": 0}
+    interval, knob = max((knobs.number(name, default), name) for name, default in usual.items())
     grace = 60 if answered else 10 if accounted else _AD_UPDATES
     allowed = (
         3 * max(interval, 0 if answered else period) + 2 * ad.number("LastNegotiationCycleDuration0") + grace
     )
     steady = skew if abs(skew) > 5 else 0
-    return Pulse([start + steady for start in starts if start], now - alive, interval, now - alive > allowed)
+    return Pulse(
+        [start + steady for start in starts if start], now - alive, interval, now - alive > allowed, knob
+    )
 
 
 def cycles_since(case: Case, moment: float) -> int:
@@ -72,6 +77,13 @@ def nothing_started_lately(case: Case) -> bool:
     began = pulse(case.snapshot, case.model.negotiator).starts[-1]
     newest = of_slots(case.offers.held, "MY.EnteredCurrentState").order.largest(case.offers.held.everything)
     return not recent_matches(case) or (newest or 0) < began
+
+
+def matches_come_to_nothing(case: Case) -> bool:
+    """Each of the last three cycles made a match, and no claim is as new as the first of them."""
+    ad = case.model.negotiator.ad
+    matching = all(ad.number(f"LastNegotiationCycleMatches{age}") for age in range(_REMEMBERED))
+    return matching and nothing_started_lately(case)
 
 
 def named_in_last_cycle(case: Case, figure: str, name: str) -> bool:

@@ -41,9 +41,13 @@ def disagreements(*ends: End) -> Iterator[str]:
 
 def gatekeeping(end: End) -> Iterator[str]:
     """Who the caller is taken for cannot be seen from outside, so these are shown and not judged."""
-    lists = (f"{verb}_{end.level}{kind}" for verb in ("ALLOW", "DENY") for kind in ("", "_SCHEDD", "_STARTD"))
-    shown = {value: knob for knob in reversed([*lists]) if (value := end.knobs.text(knob)) not in ("", "*")}
-    settings = [f"{knob} = {shortened(value, 200)}" for value, knob in reversed(shown.items())]
+    settings = []
+    for verb, harmless in (("ALLOW", "*"), ("DENY", "")):
+        forms = [f"{verb}_{end.level}{daemon}" for daemon in ("_SCHEDD", "_STARTD", "")]
+        binding = next(filter(end.knobs.text, forms), "")
+        if (value := end.knobs.text(binding)) and value != harmless:
+            knob = forms[-1] if end.knobs.text(forms[-1]) == value else binding
+            settings.append(f"{knob} = {shortened(value, 200)}")
     if end.words("AUTHENTICATION_METHODS"):
         settings.append(end.setting("AUTHENTICATION_METHODS"))
     if settings:

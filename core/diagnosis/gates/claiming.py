@@ -7,6 +7,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.cycles import (
     cycles_since,
+    matches_come_to_nothing,
     recent_matches,
 )
 from poolwatch.core.diagnosis.handshake import End, disagreements, gatekeeping
@@ -29,11 +30,14 @@ GATE = Gate("Start", applies=lambda case: case.start and _claims_fail(case.origi
 
 
 def _claims_fail(case: Case) -> bool:
-    """It is matched, in cycle after cycle, and no shadow has ever started for its cluster."""
+    """It is matched, in cycle after cycle, and no shadow has ever started for it."""
     ad = case.ad
-    if not case.start or case.start.cycle or ad.integer("NumShadowStarts") or ad.integer("ProcId"):
+    if not case.start or case.start.cycle or ad.integer("NumShadowStarts") or not case.request.offered:
         return False
-    if not case.request.offered or any(job.cluster == case.job.cluster for job in case.point.active):
+    # A match is noted for the whole cluster. If others of it run, only the pool's standstill tells.
+    if any(job.cluster == case.job.cluster for job in case.point.active):
+        return matches_come_to_nothing(case)
+    if ad.integer("ProcId"):
         return False
     if "firstjobmatchdate" in ad:
         return cycles_since(case, ad.number("FirstJobMatchDate")) >= 1
@@ -178,7 +182,7 @@ def claim_refused(case: Case) -> Reason | None:
     clash = next(disagreements(*ends), "")
 
     def evidence() -> Iterator[str]:
-        if matched := case.ad.number("FirstJobMatchDate"):
+        if (matched := case.ad.number("FirstJobMatchDate")) and not case.ad.integer("ProcId"):
             yield f"FirstJobMatchDate = {date(matched)}, and no shadow has started since"
         if error := _startd_error(case, slot):
             yield f"The startd does not answer from here either: {error}"

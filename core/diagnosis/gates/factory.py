@@ -12,6 +12,7 @@ from poolwatch.core.text import number, plural
 
 GATE = Gate("Job", applies=lambda case: "procid" not in case.ad and "jobmaterializenextprocid" in case.ad)
 
+_ALLOW = "SCHEDD_ALLOW_LATE_MATERIALIZE"
 _LEAVING = 2
 """Seconds in which a job that has ended is gone, unless it asks to stay."""
 
@@ -61,6 +62,9 @@ def not_materialized(case: Case) -> Reason:
         why, fix = f"it is paused ({reason})", Fix("Resume the factory", "user", release)
         if reason.lower().startswith("failed"):
             fix = Fix("Correct the submit file, and submit the remaining jobs anew", "user")
+    elif not case.point.knobs.flag(_ALLOW, True):
+        paused, why = 1, f"{_ALLOW} is false"
+        fix = Fix("Allow factories again", "admin", f"{_ALLOW} = true", daemon="schedd")
     elif held and limit:
         why += f". Held, and counting against that: {plural(sum(job.count for job in held), 'job')}"
         fix = Fix("Mend what holds its jobs, then release them", "user", release)

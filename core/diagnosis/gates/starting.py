@@ -25,6 +25,8 @@ RUNNING = Gate("Start")
 """What can be wrong with a job that is shown as running, too."""
 NEXT_CYCLE = Gate("Start", applies=lambda case: case.start)
 
+_USUAL_INTERVAL = 60
+
 
 @RUNNING.cause("schedd-overloaded")
 def awaits_its_shadow(case: Case) -> Reason | None:
@@ -97,6 +99,8 @@ def next_cycle(case: Case) -> Reason | None:
         if passed or case.origin or case.id == UNSUBMITTED
         else "No cycle has run since it became idle"
     )
+    if beat.interval > _USUAL_INTERVAL:
+        action += f". The next is due in {duration(beat.interval - beat.silence)}, by {beat.knob}"
     return Reason(Outlook.STARTING, f"{opening}. {when} {action}.{last_failure(case)}", evidence)
 
 
