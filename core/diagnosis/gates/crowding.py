@@ -204,7 +204,13 @@ def drain_nearest(case: Case, rows: int) -> Fix:
     _, nearest = max(zip(_fractions(case, rows), bits.rows(rows), strict=True))
     machine = offers.slots[nearest].machine
     own = offers.rows_of(machine)
-    changes = () if offers.claims_on(own) & offers.retiring else (Vacate(slot_names(case, own)),)
+    claims = offers.claims_on(own)
+    groups = {
+        case.policy.tree.group_of(str(name)) for name, held in offers.by_occupant.items() if held & claims
+    }
+    # With its machine emptied, groups that tie on use take their turns in an order that cannot be foretold.
+    unsure = claims & offers.retiring or groups - {case.group}
+    changes = () if unsure else (Vacate(slot_names(case, own)),)
     command = pool_command(case, "condor_drain", "-graceful", "-resume-on-completion", machine)
     return Fix(
         f"Drain {machine}, which evicts its jobs once their retirement time is up",

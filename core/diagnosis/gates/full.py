@@ -19,7 +19,7 @@ from poolwatch.core.diagnosis.phrases import (
     the_machines,
     verb,
 )
-from poolwatch.core.diagnosis.remedies import pool_command
+from poolwatch.core.diagnosis.remedies import pool_command, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.diagnosis.rivalry import own_ahead
 from poolwatch.core.matching import bits
@@ -143,7 +143,7 @@ def pool_full(case: Case) -> Reason | None:
         yield from job_edits.ask_for_less(case, case.usable)
         yield from elsewhere.fixes()
         if wide:
-            yield drain_nearest(case, case.usable)
+            yield unreplayable(drain_nearest(case, case.usable))  # The evicted race it for the room.
         yield from tenure.fixes(case)
 
     summary = f"{subject} {state}. It must wait for {wait}.{elsewhere.sentence()}"

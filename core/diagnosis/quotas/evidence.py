@@ -92,7 +92,11 @@ def arithmetic(case: Case) -> Iterator[str]:
         standing = position.standing(group)
         if group.parent:
             configured = "is not set" if group.configured is None else f"= {group.configured:.10g}"
-            surplus = "=" if case.policy.knobs.text(group.surplus_knob) else "is not set, and so is"
+            surplus = (
+                "="
+                if case.policy.knobs.text(group.surplus_knob)
+                else "is not set, so GROUP_ACCEPT_SURPLUS applies:"
+            )
             yield (
                 f"In the running negotiator, {group.quota_knob} {configured}; "
                 f"{group.surplus_knob} {surplus} {str(group.accepts_surplus).lower()}"
