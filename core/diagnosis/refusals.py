@@ -47,6 +47,11 @@ class Refusals:
         """Those on which all that fails will change by itself."""
         return self.rows & ~reduce(or_, map(_fails_for_good, self.failing), 0)
 
+    @cached_property
+    def only_closed(self) -> int:
+        """Those that refuse every job, and have nothing against this one."""
+        return self.of_all & ~reduce(or_, (_fails_through(each, reads_the_job) for each in self.failing), 0)
+
     def closing_leaves(self) -> list[Clause]:
         return [leaf for leaf in self.leaves(self.of_all) if leaf.facts() and not reads_the_job(leaf)]
 

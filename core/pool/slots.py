@@ -20,7 +20,7 @@ _MACHINE = names("""Machine MyAddress CondorVersion PartitionableSlot SlotID Slo
     TotalSlotDisk TotalSlotGPUs OfflineGPUs Arch OpSys OpSysAndVer OpSysMajorVer FileSystemDomain
     HasFileTransfer HasFileTransferPluginMethods HasSingularity HasContainer HasDocker HasJobDeferral KFlops
     Offline Absent LastHeardFrom Draining DrainReason ExpectedMachineGracefulDrainingCompletion
-    SlotBrokenReason JobUniverse SlotTypeID BackfillSlot MachineMaxVacateTime
+    SlotBrokenReason JobUniverse SlotTypeID BackfillSlot MachineMaxVacateTime MaxJobRetirementTime
     DedicatedScheduler ParallelSchedulingGroup RemoteScheddName RemoteOwner WantMatching OfflineUniverses
     ConsumptionCpus ConsumptionMemory ConsumptionDisk ConsumptionGPUs
     PslotRollupInformation MappingMethod Catalogs CatalogID CatalogSize RequestedCatalogs

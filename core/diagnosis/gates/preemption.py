@@ -46,6 +46,8 @@ def _evictor(contest: Contest) -> str:
 def promised(case: Case, claims: int, opening: str) -> Reason:
     offers = case.offers
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
+    column = offers.now.column("maxjobretirementtime")
+    promises = [text for text in column.texts if text and column.equal_to(text) & offers.homes_of(claims)]
     text = "Promise no retirement time to any job on those machines, so that an eviction need not wait"
     fix = set_startds(
         case, text, offers.homes_of(claims), "MAXJOBRETIREMENTTIME = 0", {"RetirementTimeRemaining": "0"}
@@ -57,6 +59,7 @@ def promised(case: Case, claims: int, opening: str) -> Reason:
         lambda: [
             "RetirementTimeRemaining "
             f"{describe(of_slots(offers.held, 'MY.RetirementTimeRemaining').tally(claims))} s",
+            *(f"MAXJOBRETIREMENTTIME = {quoted(text, 200)}" for text in promises[:2]),
             f"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = {str(case.policy.preempts_early).lower()}",
         ],
         lambda: [unreplayable(fix) if case.won else fix],

@@ -14,6 +14,7 @@ from poolwatch.core.diagnosis.origins import behind
 from poolwatch.core.diagnosis.phrases import (
     holders,
     machines,
+    most_common,
     policy_of,
     quoted,
     sentence,
@@ -46,7 +47,7 @@ def _refusing(case: Case, every_job: bool) -> int:
     refusals = _refusals(case)
     # A slot that will open by itself is how the job will start, whatever the others say.
     rows = refusals.for_now & ~case.offers.draining or refusals.rows & ~case.offers.draining
-    return rows & refusals.of_all if every_job else rows & ~refusals.of_all
+    return (rows & refusals.only_closed or rows & refusals.of_all) if every_job else rows & ~refusals.of_all
 
 
 def _outlook(case: Case, rows: int) -> Outlook:
@@ -99,9 +100,16 @@ def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
 
 @GATE.cause("machine-unavailable")
 def mostly_unavailable(case: Case) -> Reason | None:
-    """A few slots that are kept for other work are not the news, when many more are closed."""
-    closed, picky = (_refusing(case, every_job).bit_count() for every_job in (True, False))
-    return unavailable(case) if closed > picky else None
+    """Slots kept for other work are not the news, if more are closed, or one that is meant for such jobs."""
+    closed, picky = (_refusing(case, every_job) for every_job in (True, False))
+    leads = closed.bit_count() > picky.bit_count() or (picky and _tests_passed(case, closed))
+    return unavailable(case) if leads else None
+
+
+def _tests_passed(case: Case, rows: int) -> list[Clause]:
+    """What START asks of a job on those of these slots that would have this one, if they were open."""
+    start = case.slot_clause("MY.Start", rows & _refusals(case).only_closed)
+    return most_common(each for each in start.conjuncts() if each.passing and reads_the_job(each))
 
 
 @GATE.cause("request-rounded-up")
@@ -199,6 +207,10 @@ def start_rejects(case: Case) -> Reason | None:
         yield Fix(f"Change {what} on {listed(case.offers.machines(rows))}", "machine owner")
 
     summary = f"{_suiting(case, rows)} it: {_demands(case, rows)}.{_by_the_clock(case, rows)}"
+    if closed := _refusing(case, every_job=True) & _refusals(case).only_closed:
+        summary += (
+            f" Closed to every job, with nothing against this one: {listed(case.offers.machines(closed))}."
+        )
     return Reason(_outlook(case, rows), summary, lambda: _traces(case, leaves), fixes)
 
 
@@ -222,6 +234,9 @@ def unavailable(case: Case) -> Reason | None:
             f"on {listed(offers.machines(rows))}"
         )
         yield from _traces(case, leaves)
+        yield from (
+            f"It passes the rest there, such as {traced(each)}" for each in _tests_passed(case, rows)[:2]
+        )
 
     def fixes() -> Iterator[Fix]:
         where = listed(offers.machines(rows))

@@ -272,14 +272,14 @@ def conflicting(case: Case) -> Reason | None:
         yield from origins.needs(case, conflict)
 
     def fixes() -> Iterator[Fix]:
-        if any(term.flaw is Flaw.SIZE for term in conflict):
-            yield from job_edits.ask_for_less(case)
         for term in [term for term in conflict if term.flaw is not Flaw.SIZE][:3]:
             rows = meeting_the_rest(term)
             alike = [
                 each for each in Terms.of(case).all if each.flaw is not Flaw.SIZE and not each.passing & rows
             ]
             yield from job_edits.drop(case, alike)
+        if any(term.flaw is Flaw.SIZE for term in conflict):
+            yield from job_edits.ask_for_less(case)
         for term in [term for term in conflict if term.resource == "Disk"]:
             yield from without_disk(case, meeting_the_rest(term))
 
