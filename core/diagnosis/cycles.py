@@ -83,7 +83,9 @@ def matches_come_to_nothing(case: Case) -> bool:
     """Each of the last three cycles made a match, and no claim is as new as the first of them."""
     ad = case.model.negotiator.ad
     matching = all(ad.number(f"LastNegotiationCycleMatches{age}") for age in range(_REMEMBERED))
-    return matching and nothing_started_lately(case)
+    # Jobs that come and go between two readings leave no claim to be seen.
+    none_ended = case.point.ad.number("RecentJobsStarted") <= case.point.cap.running
+    return matching and none_ended and nothing_started_lately(case)
 
 
 def named_in_last_cycle(case: Case, figure: str, name: str) -> bool:

@@ -7,7 +7,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.gates.machines import cancel_drain
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.origins import behind
-from poolwatch.core.diagnosis.phrases import most_common, traced, verb
+from poolwatch.core.diagnosis.phrases import drain_reasons, most_common, traced, verb
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.tracing import Clause
@@ -52,10 +52,7 @@ class Elsewhere:
         offers = self._case.offers
         for state, rows in self._away.items():
             if rows:
-                why = listed(
-                    str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text
-                )
-                yield f"With room, but {state}: {listed(offers.machines(rows))}" + f" ({why})" * bool(why)
+                yield f"With room, but {state}: {listed(offers.machines(rows))}{drain_reasons(offers, rows)}"
         for how, clause in (("failing its Requirements", self._unsuited), ("refusing it", self._refusing)):
             leaves = most_common(clause.culprits())[:2]
             for leaf in leaves:

@@ -34,6 +34,7 @@ from poolwatch.core.diagnosis.gates import (
     state,
 )
 from poolwatch.core.diagnosis.results import Fix, Outlook
+from poolwatch.core.pool.daemons import daemons
 from poolwatch.core.pool.jobs import ACTIVE, Status, Universe
 from poolwatch.core.text import duration
 
@@ -56,10 +57,13 @@ def _meet(case: Case, gates: Iterable[Gate]) -> list[Obstacle]:
 def _behind_others(case: Case, reason: Reason) -> Reason:
     if not reason.waits_for or reason.outlook is not Outlook.WAITING:
         return reason
+    listed = daemons(case.snapshot)
+    other_ways = listed.routers or len(listed.negotiators) > 1
+    judged = (Status.HELD,) if other_ways else (Status.HELD, Status.IDLE)
     blocks = []
     for job in reason.waits_for:
         other = Case(case.snapshot, case.forecast, job)
-        found = obstacles(other) if job.status in (Status.IDLE, Status.HELD) and not other.problem else []
+        found = obstacles(other) if job.status in judged and not other.problem else []
         if not (block := next((each for each in found if each.reason.outlook is Outlook.BLOCKED), None)):
             return reason
         blocks.append(block)

@@ -1,10 +1,8 @@
 """Edits to a job that would let more slots have it."""
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from difflib import SequenceMatcher
 from functools import partial, reduce
 from itertools import chain, permutations
 from operator import and_
@@ -15,7 +13,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.demands import case_blind
 from poolwatch.core.diagnosis.mismatch import Flaw, Term, Terms
 from poolwatch.core.diagnosis.origins import need_behind
-from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted
+from poolwatch.core.diagnosis.phrases import amount, amounts_of, machines, quoted, resembles
 from poolwatch.core.diagnosis.remedies import edit_job
 from poolwatch.core.diagnosis.results import Fix
 from poolwatch.core.matching.reach import Side
@@ -129,18 +127,10 @@ def respell(case: Case, leaves: list[Clause]) -> Iterator[Fix]:
         for written, other in permutations(leaf.node.parts, 2):
             if isinstance(word := literal(written.text), str):
                 held = (value for value, _ in leaf.part(other).values() if isinstance(value, str))
-                if meant := next((value for value in held if _resembles(word.lower(), value.lower())), ""):
+                if meant := next((value for value in held if resembles(word.lower(), value.lower())), ""):
                     new = leaf.node.text.replace(written.text, quote(meant))
                     if leaf.part(parse(new)).passing:
                         yield from rewrite(case, f"Write {quote(meant)} for {written.text}", leaf, new)
-
-
-def _resembles(word: str, value: str) -> bool:
-    """Other digits make another machine or release, not a slip."""
-    if value.startswith(f"{word}."):
-        return True
-    alike = SequenceMatcher(None, word, value).ratio() >= 0.65
-    return alike and re.findall(r"\d+", word) == re.findall(r"\d+", value)
 
 
 def values_that_satisfy(case: Case, leaves: Iterable[Clause]) -> Iterator[dict[str, str]]:

@@ -1,13 +1,15 @@
 """Phrases that many findings share."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
 from itertools import compress
 
 from poolwatch.core.matching import bits
 from poolwatch.core.matching.reach import Side
 from poolwatch.core.matching.structure import Kind
 from poolwatch.core.matching.tracing import Clause
-from poolwatch.core.negotiation.offers import Offers, amounts, slots_where
+from poolwatch.core.negotiation.offers import Offers, amounts, of_slots, slots_where
 from poolwatch.core.pool.expression import pretty
 from poolwatch.core.pool.jobs import job_on
 from poolwatch.core.report import Link
@@ -77,14 +79,15 @@ def shares_of(offers: Offers, claims: int, resource: str) -> Iterator[str]:
         (sum(compress(sizes, bits.to_flags(rows & claims))), short_name(str(name)))
         for name, rows in offers.by_occupant.items()
     )
-    if shares := [f"{name} has {amount(resource, total)}" for total, name in sorted(totals)[::-1] if total]:
+    ranked = offers.held.remember((shares_of, claims, resource), lambda: sorted(totals, reverse=True))
+    if shares := [f"{name} has {amount(resource, total)}" for total, name in ranked if total]:
         yield f"There, {listed(shares)}"
 
 
 def schedds_of(offers: Offers, claims: int) -> list[str]:
     """Where the jobs on these claims come from."""
     jobs = (job_on(offers.claims[claim].own.text("GlobalJobId")) for claim in bits.rows(claims))
-    return sorted({job.schedd for job in jobs if job})
+    return offers.held.remember((schedds_of, claims), lambda: sorted({job.schedd for job in jobs if job}))
 
 
 def idle_claims(offers: Offers, claims: int) -> Iterator[str]:
@@ -121,6 +124,20 @@ def traced(leaf: Clause) -> str:
     if leaf.node.kind is Kind.NAME and facts:
         return path + facts.removeprefix(leaf.text)
     return f"{path}: {facts}" if facts else path
+
+
+def resembles(word: str, value: str) -> bool:
+    """Other digits make another machine or release, not a slip."""
+    if value.startswith(f"{word}."):
+        return True
+    alike = SequenceMatcher(None, word, value).ratio() >= 0.65
+    return alike and re.findall(r"\d+", word) == re.findall(r"\d+", value)
+
+
+def drain_reasons(offers: Offers, rows: int) -> str:
+    """In brackets, after a space."""
+    why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
+    return f" ({why})" if why else ""
 
 
 def sentence(text: str) -> str:

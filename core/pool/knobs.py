@@ -38,8 +38,12 @@ _WANTED = {
 }
 _SECURITY = """SEC_(DEFAULT|CLIENT|DAEMON|NEGOTIATOR)_
     (AUTHENTICATION(_METHODS)?|ENCRYPTION|INTEGRITY|CRYPTO_METHODS)"""
-_BEARS_ON_MATCHING = re.compile(r"(?i)(\b|set_)(requirements|request\w+|concurrencylimits|acc\w*group)\b")
-_SETS = re.compile(r"(?i)\s*((eval)?set|default)\s+(?P<name>\w+)")
+_MATCHED = r"requirements|request\w+|concurrencylimits|acc\w*group"
+_SETS = re.compile(r"(?i)\s*(?P<verb>(eval)?set|default)\s+(?P<name>\w+)(?P<value>.*)")
+_SETS_IN_AN_AD = re.compile(
+    rf'(?i){STRING}|(\b(?:(?:eval_)?set_(?:{_MATCHED})|requirements)\s*=(?:{STRING}|[^;"])*)'
+)
+_FIGURE = re.compile(r"(?i)\s*([\d.*() ]{1,20}|true|false)\s*")
 _SET_AS = "SET AS "
 
 
@@ -51,12 +55,17 @@ def remote_value(location: Any, name: str) -> str:
 
 def _without_secrets(line: str) -> str:
     """A line of a transform may set a job's environment or a key, which must not end up in a capture."""
-    sets = _SETS.match(line)
-    if sets and (sets["name"].lower() in PRIVATE or SECRET.fullmatch(sets["name"])):
-        return ""
-    if _BEARS_ON_MATCHING.search(sets["name"] if sets else line):
+    if re.match(r"(?i)\s*requirements\s+[^=\s]", line):
         return line
-    return re.sub(f"{STRING}?", '"..."', line) if sets else ""
+    if not (sets := _SETS.match(line)):
+        return "\n".join(filter(None, _SETS_IN_AN_AD.findall(line)))
+    if sets["name"].lower() in PRIVATE or SECRET.fullmatch(sets["name"]):
+        return ""
+    if re.fullmatch(_MATCHED, sets["name"].lower()) or _FIGURE.fullmatch(sets["value"]):
+        return line
+    # What EVALSET was worked out from shows nowhere else. A formula that SET gives is in the job.
+    worked_out = sets["verb"].lower() == "evalset"
+    return re.sub(f"{STRING}?", '"..."', line) if worked_out else line[: sets.start("value")]
 
 
 class Configuration(Query, frozen=True):

@@ -16,7 +16,7 @@ from poolwatch.core.errors import PoolwatchError
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.expression import canonical, quote
 from poolwatch.core.pool.pool import Pool
-from tests.diagnosis.pools import recorded, refusing, with_ads, with_readings
+from tests.diagnosis.pools import recorded, refusing, with_ads, with_knobs, with_readings
 
 TOO_LARGE = "memory-request-too-large"
 
@@ -178,3 +178,25 @@ def test_a_fix_is_not_verified_if_a_tie_between_submitters_decides_it():
 
     # Three tokens are held, and four jobs of an equal in priority wait beside this one.
     assert (fix.command, fix.verified) == ("DCACHE_LIMIT = 8", True)
+
+
+@pytest.mark.parametrize(("other", "suggested"), [("ANSYSHPCX_LIMIT", True), ("ANSYSHPC2_LIMIT", False)])
+def test_a_limit_with_other_digits_is_no_misspelling(other, suggested):
+    scenario = "misspelt-licence-gets-default-limit"
+    snapshot = with_knobs(recorded(scenario), {other: "9"})
+
+    texts = " ".join(fix.text for fix in fixes(why(snapshot, job_of(scenario))))
+
+    assert (other.removesuffix("_LIMIT").lower() in texts) is suggested
+
+
+def test_the_clock_is_not_blamed_when_something_else_keeps_a_machine_closed():
+    scenario = "night-window-never-opens"
+    snapshot = with_ads(
+        recorded(scenario), "slots|whole", Start="ClockMin == 1439 && TARGET.RequestCpus <= 2"
+    )
+
+    answer = why(snapshot, job_of(scenario))
+
+    assert answer.outlook is Outlook.BLOCKED
+    assert not any("no hour" in line for line in answer.findings[0].evidence)

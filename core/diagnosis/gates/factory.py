@@ -79,6 +79,6 @@ def not_materialized(case: Case) -> Reason:
         yield from (f"Job {job.id} is held: {job.ad.text('HoldReason')}" for job in held[:2])
 
     summary = f"The factory of cluster {case.job.cluster} has not made this job yet: {why}."
-    moving = [job for job in made if job not in ended and job not in held]
+    moving = [job for job in made if job not in ended]
     stuck = paused or (limit and made and not moving)
     return Reason(blocked_if(stuck), summary, evidence, lambda: fixes, moving if limit else ())

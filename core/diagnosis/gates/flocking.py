@@ -103,8 +103,9 @@ def _prospect(case: Case, pool: Partner) -> str:
     if not fit.empty:
         policy = Clause.of(offers.empty, "MY.Requirements", Side.SLOT, case.subject, terms.passing)
         return f"where START needs {Demand.of(policy).against_facts()}" if policy.failing else "in vain"
-    room = f"which has room for it on {machines(offers, fit.now & offers.unclaimed)}"
-    return room if pool.knows_of(case.job) else f"{room}, but no ad of its jobs: see FLOCK_FROM there"
+    free = fit.now & offers.unclaimed
+    room = f"which has room for it on {machines(offers, free)}" if free else "which has no room for it now"
+    return room if pool.knows_of(case.job) else f"{room}, and no ad of its jobs: see FLOCK_FROM there"
 
 
 def unchecked(case: Case) -> Iterator[str]:

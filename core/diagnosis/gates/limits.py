@@ -9,7 +9,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.gates.parallel import view
 from poolwatch.core.diagnosis.origins import transformed
-from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, schedds_of
+from poolwatch.core.diagnosis.phrases import holders, idle_claims, machines, resembles, schedds_of
 from poolwatch.core.diagnosis.quotas.evidence import weighing
 from poolwatch.core.diagnosis.remedies import edit_job, set_account, set_negotiator
 from poolwatch.core.diagnosis.results import Fix
@@ -17,6 +17,7 @@ from poolwatch.core.matching import bits
 from poolwatch.core.negotiation import limits
 from poolwatch.core.negotiation.choice import draws_at, draws_of, within_limits
 from poolwatch.core.negotiation.offers import of_slots
+from poolwatch.core.negotiation.requests import Request
 from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.text import listed, number, plural, short_name
 
@@ -105,16 +106,26 @@ def concurrency(case: Case) -> Reason | None:
 
 def _waiting_for(case: Case, name: str) -> float:
     row = bits.first(case.free or case.usable or case.offers.now.everything)
-    others = (each for bidder in case.model.bidders for each in bidder.requests)
-    requests = {each for each in (case.request, *others) if "concurrencylimits" in each.job.ad}
-    return sum(each.job.count * dict(draws_at(case.model, each, row)).get(name, 0) for each in requests)
+
+    def wanted(request: Request) -> float:
+        return request.job.count * dict(draws_at(case.model, request, row)).get(name, 0)
+
+    offered = (request for bidder in case.model.bidders for request in bidder.requests)
+    total = case.model.remember((_waiting_for, name, row), lambda: sum(map(wanted, offered)))
+    return total + (0 if case.request.offered else wanted(case.request))
 
 
 def _meant(case: Case, name: str) -> str:
     """For a limit that has no setting of its own, a like name that has."""
     knobs = case.policy.knobs
     named = [knob.removesuffix("_limit") for knob in knobs.values if knob.endswith("_limit")]
-    return "" if name in named else "".join(difflib.get_close_matches(name, named, 1, 0.75))
+    return (
+        ""
+        if name in named
+        else next(
+            (each for each in difflib.get_close_matches(name, named, 3, 0.75) if resembles(name, each)), ""
+        )
+    )
 
 
 def _renamed(case: Case, name: str, meant: str) -> Iterator[Fix]:

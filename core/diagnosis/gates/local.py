@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
+from poolwatch.core.diagnosis.clock import by_waiting, holds_after
 from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.phrases import quoted, traced
 from poolwatch.core.diagnosis.remedies import edit_job, set_schedd
@@ -14,7 +15,7 @@ from poolwatch.core.matching.table import Table
 from poolwatch.core.matching.tracing import Clause
 from poolwatch.core.pool.ad import Ad
 from poolwatch.core.pool.daemons import daemons
-from poolwatch.core.pool.expression import names_in, reachable
+from poolwatch.core.pool.expression import names_in, quote, reachable
 from poolwatch.core.pool.jobs import ACTIVE, JobSet, Status, Universe
 from poolwatch.core.pool.query import names
 from poolwatch.core.text import listed, number, plural, short_name
@@ -99,16 +100,18 @@ def universe_limit(case: Case) -> Reason | None:
     kept = [f"({term.text})" for term in terms if term not in failing]
     if full:
         advice, mended = "Allow more at a time", " && ".join([*kept, more])
-    elif any(term.attributes for term in failing):
-        advice, mended = "Allow more at a time", f"({policy}) || {more}"
+    elif any(term.attributes or "(" in term.text for term in failing):
+        owner = case.ad.text("Owner")
+        advice = f"Exempt the user {owner} from the policy, while {more}"
+        mended = f"({policy}) || TARGET.Owner =?= {quote(owner)} && {more}"
     else:
         verdict = f"holds {quoted(failing[0])}, which is never true"
         advice, mended = f"Drop {quoted(failing[0])}", " && ".join(kept) or f"{counter} < {_USUAL_MOST}"
+    wait = holds_after(clause)
+    eases = running and all(counter.lower() in term.attributes for term in failing) and not _deadlock(case)
     return Reason(
-        blocked_if(
-            not running or any(counter.lower() not in term.attributes for term in failing) or _deadlock(case)
-        ),
-        f"{describe(case)}, and {knob} {verdict}.{_deadlock(case)}",
+        blocked_if(not eases and not wait),
+        f"{describe(case)}, and {knob} {verdict}.{by_waiting(wait)}{_deadlock(case)}",
         lambda: [
             f"{knob} = {quoted(policy, 200)}",
             *(traced(leaf) for leaf in clause.culprits() if leaf.attributes),

@@ -55,7 +55,7 @@ GATE = Gate("Start", applies=_loops)
 
 def last_failure(case: Case) -> str:
     """One failure is no loop yet, but it is worth a sentence."""
-    if case.ad.integer("VacateReasonCode") not in _FAILURES:
+    if case.ad.integer("VacateReasonCode") not in _FAILURES or not case.ad.text("VacateReason"):
         return ""
     host = case.ad.text("LastRemoteHost").rpartition("@")[2]
     return (

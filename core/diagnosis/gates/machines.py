@@ -9,6 +9,7 @@ from poolwatch.core.diagnosis.case import Case
 from poolwatch.core.diagnosis.cause import Gate, Reason, blocked_if
 from poolwatch.core.diagnosis.mismatch import Terms
 from poolwatch.core.diagnosis.phrases import (
+    drain_reasons,
     sentence,
     the_machines,
     verb,
@@ -86,7 +87,7 @@ def draining(case: Case) -> Reason | None:
     rows = offers.draining & ~offers.offline & (0 if suited & ~offers.draining and not case.able else suited)
     if not rows:
         return None
-    why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
+    why = drain_reasons(offers, rows)
     done = of_slots(offers.now, "MY.ExpectedMachineGracefulDrainingCompletion").order.largest(rows) or 0
     emptied = not offers.claims_on(rows)
 
@@ -98,9 +99,9 @@ def draining(case: Case) -> Reason | None:
             yield f"Running jobs have until {date(done)}, in {duration(done - case.snapshot.now)}"
 
     subject = sentence(f"{the_machines(offers, rows)} that would take it {verb(offers, rows, 'is', 'are')}")
-    summary = f"{subject} being drained{f' ({why})' if why else ''}."
+    summary = f"{subject} being drained{why}."
     outlook = blocked_if(emptied)
-    if not emptied and not why.startswith("Defrag"):
+    if not emptied and not why.startswith(" (Defrag"):
         outlook = Outlook.UNKNOWN
         summary += " That ends by itself only if it was begun with -resume-on-completion, which no ad shows."
     return Reason(outlook, summary, evidence, lambda: [cancel_drain(case, rows)])

@@ -10,7 +10,7 @@ from poolwatch.core.diagnosis.demands import Demand
 from poolwatch.core.diagnosis.gates.machines import cancel_drain
 from poolwatch.core.diagnosis.gates.preemption import promised
 from poolwatch.core.diagnosis.job_edits import set_values
-from poolwatch.core.diagnosis.phrases import holders, most_common, quoted
+from poolwatch.core.diagnosis.phrases import drain_reasons, holders, most_common, quoted
 from poolwatch.core.diagnosis.remedies import edit_job, schedd_command, set_startds, setting, unreplayable
 from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
@@ -78,10 +78,9 @@ def fewer_nodes(case: Case, nodes: int) -> Iterator[Fix]:
 def away(case: Case, seen: Dedicated) -> Iterator[str]:
     offers = case.offers
     if rows := seen.slots & (offers.draining | offers.offline):
-        why = listed(str(text) for text, _ in of_slots(offers.now, "MY.DrainReason").tally(rows) if text)
         yield (
-            f"Draining or offline, and so not counted: {listed(offers.machines(rows))}"
-            + f" ({why})" * bool(why)
+            "Draining or offline, and so not counted: "
+            f"{listed(offers.machines(rows))}{drain_reasons(offers, rows)}"
         )
 
 

@@ -29,7 +29,7 @@ from poolwatch.core.matching import bits
 from poolwatch.core.matching.tracing import Clause, describe
 from poolwatch.core.negotiation.accounts import BEST_PRIORITY
 from poolwatch.core.negotiation.offers import of_slots
-from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.expression import literal, quote
 from poolwatch.core.pool.slots import SLOT_ATTRIBUTES
 from poolwatch.core.text import duration, listed, plural
 
@@ -61,10 +61,17 @@ def _outlook(case: Case, rows: int) -> Outlook:
             ("submitteruserresourcesinuse", "submittergroupresourcesinuse"), "0"
         )
         return blocked_if(not case.offers.fit(case.subject.with_values(rested)).empty & rows)
-    alike = rows == rows & (starts := case.offers.empty.column("start")).equal_to(
-        starts[bits.first(rows)] or ""
-    )
-    return blocked_if(reasons == {TIME_OF_DAY} and alike and not opens_after(case, rows))
+    return blocked_if(_never_the_hour(case, rows))
+
+
+def _never_the_hour(case: Case, rows: int) -> bool:
+    """Only where one slot can stand for all: they share a START, and the clock is all that they fail."""
+    leaves, starts = _refusals(case).leaves(rows), case.offers.empty.column("start")
+    timed = [leaf for leaf in leaves if passing_reasons(leaf)]
+    if not timed or rows & ~(_refusals(case).for_now & starts.equal_to(starts[bits.first(rows)] or "")):
+        return False
+    plain = all(leaf.attributes <= {"clockmin", "clockday"} for leaf in timed)
+    return plain and not opens_after(case, rows)
 
 
 def _suiting(case: Case, rows: int) -> str:
@@ -92,9 +99,10 @@ def _traces(case: Case, leaves: list[Clause]) -> Iterator[str]:
     if lost := listed({name.node.spelling: 0 for leaf in leaves for name in leaf.names() if _lost(name)}):
         yield f"Other machines publish {lost}: see STARTD_ATTRS and the STARTD_CRON jobs on these"
     passing = dict.fromkeys(reason for leaf in leaves for reason in passing_reasons(leaf))
-    if passing and _outlook(case, reduce(or_, (leaf.among for leaf in leaves))) is Outlook.WAITING:
+    rows = reduce(or_, (leaf.among for leaf in leaves), 0)
+    if passing and _outlook(case, rows) is Outlook.WAITING:
         yield f"That depends on {listed(passing)}, and so can change with nobody acting"
-    elif TIME_OF_DAY in passing:
+    elif _never_the_hour(case, rows):
         yield "At no hour of the week does the time of day let it in"
 
 
@@ -224,7 +232,7 @@ def unavailable(case: Case) -> Reason | None:
     leaves.sort(key=reads_the_job)
     broken = [str(text) for text, _ in of_slots(offers.now, "MY.SlotBrokenReason").tally(rows) if text]
     demand = Demand.of(case.slot_clause("MY.Requirements", rows), leaves[0]) if leaves else None
-    told = demand and demand.facts() and demand.leaf.node.name != "start"
+    told = demand and demand.leaf.node.name != "start" and literal(demand.leaf.node.text) is None
     why = f"START needs {demand.against_facts(2)}" if demand and told else "START is false"
     why = f"the slot is broken ({broken[0]})" if broken else why
 

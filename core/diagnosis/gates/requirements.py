@@ -76,7 +76,8 @@ def property_of_the_cards(case: Case) -> Reason | None:
     terms = [term for term in _hopeless(case, Flaw.UNDEFINED) if term.source]
     spelled = (name.node.spelling for term in terms for name in term.undefined)
     meant = {name: gpus.as_card_property(case, name) for name in spelled}
-    if not meant or not all(meant.values()):
+    read = {name.node.name for term in terms for name in term.clause.names() if name.node.name not in case.ad}
+    if not meant or not all(meant.values()) or read - set(map(str.lower, meant)):
         return None
     moved = " && ".join(f"({source})" for source in dict.fromkeys(term.source for term in terms))
     for name, new in meant.items():

@@ -97,7 +97,8 @@ def _spare(case: Case) -> Iterator[str]:
 
 
 def _all_waiting(case: Case, cap: Cap) -> Iterator[int]:
-    idle = sum(job.count for job in case.point.queue.sets if job.status is Status.IDLE)
+    counts = (job.count for job in case.point.queue.sets if job.status is Status.IDLE)
+    idle = case.point.remember(_all_waiting, lambda: sum(counts))
     if cap.kind == "schedd" and case.free and idle > case.job.count:
         yield idle
 

@@ -77,7 +77,7 @@ def held(case: Case) -> Reason | None:
             edit = schedd_command(case, "condor_qedit", target(case), "RequestMemory", str(more))
             text = f"Ask for {amount('Memory', more)}, a quarter more than it was seen to use, and release it"
             yield Fix(text, "user", f"{edit} && {release}")
-        if "PeriodicHold" in periodic.holding(case):
+        if "PeriodicHold" in periodic.holding(case) and "OnExitHold" not in reason:
             edit = schedd_command(case, "condor_qedit", target(case), "PeriodicHold", "false")
             yield Fix(
                 "If its periodic_hold is at fault, drop that and release it", "user", f"{edit} && {release}"
