@@ -11,7 +11,7 @@ from poolwatch.core.diagnosis.cycles import hint
 from poolwatch.core.diagnosis.examination import obstacles, unchecked
 from poolwatch.core.diagnosis.examined import Examined
 from poolwatch.core.diagnosis.finding_jobs import Found, find
-from poolwatch.core.diagnosis.gates import flocking
+from poolwatch.core.diagnosis.gates import flocking, machines
 from poolwatch.core.diagnosis.results import Answer, Finding, Outlook, Verdict
 from poolwatch.core.diagnosis.verification import first_verified
 from poolwatch.core.negotiation.forecast import Forecast
@@ -140,6 +140,11 @@ class Judgement:
             yield from flocking.prospects(self.case)
         if self.case.job.status is Status.IDLE:
             yield from periodic.deadline(self.case)
+            yield from (
+                machines.out_of_the_pool(self.case)
+                if needs_a_slot(self.case.job) and not self.case.problem
+                else ()
+            )
             yield from hint(self.case) if self.case.job.universe != Universe.PARALLEL else ()
 
     def answer(self) -> Answer:

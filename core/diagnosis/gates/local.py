@@ -38,6 +38,21 @@ def _running(case: Case, universe: int, user: str | None = None) -> int:
     return sum(job.count for job in _active(case, universe, user))
 
 
+def _ahead(case: Case, user: str | None = None) -> int:
+    """The idle jobs that the schedd comes to first."""
+    idle = (job for job in case.point.queue.sets if job.status is Status.IDLE and job.id != case.job.id)
+    rivals = (
+        job for job in idle if job.universe == case.job.universe and user in (None, job.ad.text("User"))
+    )
+    return sum(job.count for job in rivals if case.model.request(job).order < case.request.order)
+
+
+def _counted(case: Case, universe: int, user: str | None = None) -> int:
+    """Room that a change makes goes first to the jobs ahead."""
+    takers = _ahead(case, user) + case.place if case.origin and universe == case.job.universe else 0
+    return _running(case, universe, user) + takers
+
+
 def _in_the_way(case: Case, user: str | None = None) -> Iterator[str]:
     if jobs := _active(case, case.job.universe, user):
         sets = (
@@ -45,6 +60,8 @@ def _in_the_way(case: Case, user: str | None = None) -> Iterator[str]:
             for job in jobs
         )
         yield f"Running: {listed(sets, 5)}"
+    if ahead := _ahead(case, user) + case.place:
+        yield f"Waiting ahead of it: {plural(ahead, 'job')}"
 
 
 def describe(case: Case) -> str:
@@ -79,8 +96,8 @@ def _against_schedd(case: Case, text: str, side: Side) -> Clause:
     wanted = frozenset(reachable(names_in(text), case.ad))
     ad = daemons(case.snapshot, wanted).schedds.get(case.job.schedd, case.point.ad)
     counts = Ad.of(
-        TotalLocalJobsRunning=_running(case, Universe.LOCAL),
-        TotalSchedulerJobsRunning=_running(case, Universe.SCHEDULER),
+        TotalLocalJobsRunning=_counted(case, Universe.LOCAL),
+        TotalSchedulerJobsRunning=_counted(case, Universe.SCHEDULER),
     )
     return Clause.of(Table.of([ad.overlaid(counts)], case.snapshot.now), text, side, Subject(case.ad), 1)
 
@@ -93,7 +110,10 @@ def universe_limit(case: Case) -> Reason | None:
     if not policy or (clause := _against_schedd(case, policy, Side.SLOT)).passing:
         return None
     running, counter = _running(case, case.job.universe), f"Total{kind.title()}JobsRunning"
-    more, terms = f"{counter} < {running + case.job.count}", [clause.part(node) for node in clauses(policy)]
+    more, terms = (
+        f"{counter} < {running + _ahead(case) + case.job.count}",
+        [clause.part(node) for node in clauses(policy)],
+    )
     failing = [term for term in terms if term.failing]
     full = all(term.attributes == {counter.lower()} for term in failing)
     verdict = "allows no more" if full else f"needs {Demand.of(clause).against_facts()}"
@@ -126,17 +146,18 @@ def owner_limit(case: Case) -> Reason | None:
     knob = "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER"
     most, running = (
         case.point.knobs.number(knob, 200),
-        _running(case, Universe.SCHEDULER, case.ad.text("User")),
+        _counted(case, Universe.SCHEDULER, case.ad.text("User")),
     )
     if case.job.universe != Universe.SCHEDULER or running < most:
         return None
     stuck = _deadlock(case, case.ad.text("User"))
+    enough = running + _ahead(case, case.ad.text("User")) + case.job.count
     return Reason(
         blocked_if(most <= 0 or stuck),
         f"{case.ad.text('Owner')} runs {plural(running, 'scheduler universe job')}, "
         f"all that {knob} allows.{stuck}",
         lambda: [f"{knob} = {number(most)}", *_in_the_way(case, case.ad.text("User"))],
-        lambda: [set_schedd(case, "Allow each owner more", {knob: str(running + case.job.count)})],
+        lambda: [set_schedd(case, "Allow each owner more", {knob: str(enough)})],
     )
 
 

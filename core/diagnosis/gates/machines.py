@@ -112,6 +112,12 @@ def _stopped(case: Case) -> list[str]:
     return sorted(names.difference(case.offers.machines(case.offers.now.everything) if names else ()))
 
 
+def out_of_the_pool(case: Case) -> Iterator[str]:
+    """For a job that has slots to wait for. With more of them, it or its group's share might fit."""
+    if case.able and not case.start and (stopped := case.model.remember(_stopped, lambda: _stopped(case))):
+        yield f"Not in the pool, as the startd is stopped there: {listed(stopped)}"
+
+
 def with_the_unseen(case: Case, reason: Reason) -> Reason:
     """A machine that cannot be judged may be the one that the job is meant for."""
     offers = case.offers

@@ -46,7 +46,10 @@ def _evictor(contest: Contest) -> str:
 def promised(case: Case, claims: int, opening: str) -> Reason:
     offers = case.offers
     soonest = -(of_slots(offers.held, "0 - MY.RetirementTimeRemaining").order.largest(claims) or 0)
-    column = offers.now.column("maxjobretirementtime")
+    where, column = (
+        listed(offers.machines(offers.homes_of(claims))),
+        offers.now.column("maxjobretirementtime"),
+    )
     promises = [text for text in column.texts if text and column.equal_to(text) & offers.homes_of(claims)]
     text = "Promise no retirement time to any job on those machines, so that an eviction need not wait"
     fix = set_startds(
@@ -54,7 +57,7 @@ def promised(case: Case, claims: int, opening: str) -> Reason:
     )
     return Reason(
         Outlook.WAITING,
-        f"{opening}, but the machines promise running jobs retirement time: "
+        f"{opening}, but running jobs are promised retirement time on {where}: "
         f"{duration(soonest)} more, unless a job ends sooner.",
         lambda: [
             "RetirementTimeRemaining "
