@@ -19,6 +19,7 @@ from poolwatch.core.diagnosis.results import Fix, Outlook
 from poolwatch.core.matching import bits
 from poolwatch.core.negotiation.offers import USUAL_REQUIREMENTS, Offers, of_slots
 from poolwatch.core.pool.daemons import Daemon, daemons
+from poolwatch.core.pool.jobs import Universe
 from poolwatch.core.pool.knobs import knobs
 from poolwatch.core.pool.slots import Slot, SlotAds, slots
 from poolwatch.core.pool.snapshot import Snapshot, derived
@@ -114,7 +115,8 @@ def _stopped(case: Case) -> list[str]:
 
 def out_of_the_pool(case: Case) -> Iterator[str]:
     """For a job that has slots to wait for. With more of them, it or its group's share might fit."""
-    if case.able and not case.start and (stopped := case.model.remember(_stopped, lambda: _stopped(case))):
+    waits = case.job.universe == Universe.PARALLEL or (case.able and not case.start)
+    if waits and (stopped := case.model.remember(_stopped, lambda: _stopped(case))):
         yield f"Not in the pool, as the startd is stopped there: {listed(stopped)}"
 
 
