@@ -124,7 +124,7 @@ def unchecked(case: Case) -> Iterator[str]:
     yield from schedd.unchecked(case)
     if runs_locally(case) or case.job.universe == Universe.GRID:
         return
-    for gate in (negotiator, flocking, machines):
+    for gate in (negotiator, flocking, machines, parallel):
         yield from gate.unchecked(case)
     for point in case.model.points.values():
         if point is not case.point and point.queue.reading.error:

@@ -20,6 +20,7 @@ from poolwatch.core.negotiation.dedicated import Dedicated
 from poolwatch.core.negotiation.offers import of_slots
 from poolwatch.core.pool.changes import RemoveJob
 from poolwatch.core.pool.expression import quote
+from poolwatch.core.pool.jobs import Universe
 from poolwatch.core.text import listed, number, plural
 
 GATE = Gate("Dedicated", applies=lambda case: case.offers.slots)
@@ -28,6 +29,15 @@ NEXT_CYCLE = Gate("Start", applies=lambda case: view(case).within_reach >= view(
 
 def view(case: Case) -> Dedicated:
     return case.forecast.remember((Dedicated, case.request), lambda: Dedicated.of(case.model, case.request))
+
+
+def unchecked(case: Case) -> Iterator[str]:
+    old = case.job.universe == Universe.PARALLEL and case.point.queue.schedd.release < (24, 0)
+    if old and view(case).waiting_claims & case.offers.carved:
+        yield (
+            "whether this older schedd will use its idle claims on partitionable slots. "
+            "At times it does not, until UNUSED_CLAIM_TIMEOUT has freed them"
+        )
 
 
 def needs(seen: Dedicated) -> str:
