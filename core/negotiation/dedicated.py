@@ -103,14 +103,23 @@ class Dedicated:
         return self.model.offers.claims_on(self.willing)
 
     @cached_property
-    def waiting_claims(self) -> int:
-        """Claimed and idle: it holds these until it has enough."""
+    def _idle_claims(self) -> int:
         return self._claims & slots_where(self.model.offers.held, 'MY.Activity == "Idle"')
+
+    @cached_property
+    def waiting_claims(self) -> int:
+        """Claimed, idle and large enough for a node: it holds these until it has enough."""
+
+        def large_enough(proc: Request) -> int:
+            sizes = (f"MY.{name} >= {need}" for name, need in proc.profile.needs.items())
+            return slots_where(self.model.offers.held, " && ".join(sizes))
+
+        return self._idle_claims & self._for_any_proc(large_enough)
 
     @cached_property
     def parallel_claims(self) -> int:
         running = slots_where(self.model.offers.held, f"MY.JobUniverse == {Universe.PARALLEL}")
-        return self._claims & running & ~self.waiting_claims
+        return (self._claims & running | self._idle_claims) & ~self.waiting_claims
 
     @cached_property
     def serial_claims(self) -> int:

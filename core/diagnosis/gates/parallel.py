@@ -206,6 +206,10 @@ def next_cycle(case: Case) -> Reason:
     held = seen.waiting_claims.bit_count()
     ignored = not held and cycles_since(case, case.since + 60) >= 3
     refused = held < seen.needed and rejection(case) and nothing_matched_since_idle(case)
+    newest = of_slots(case.offers.held, "MY.EnteredCurrentState").order.largest(seen.waiting_claims) or 0
+    if not case.origin and held >= seen.needed and cycles_since(case, max(newest, case.since) + 10) >= 3:
+        summary = f"The dedicated scheduler holds the {found}, yet has not started it. SchedLog may say why."
+        return Reason(Outlook.UNKNOWN, summary)
     if not case.origin and (ignored or refused):
         summary = (
             f"The {found} can be had, "
