@@ -62,7 +62,12 @@ def test_a_stopped_schedd_delays_only_its_own_rows(lab, pool, monkeypatch):
     with lab.frozen("schedd", SECOND):
         before = pool.snapshot.readings[f"job counts|{FIRST}"]
         pool.refresh()
-        wait_for(lambda: pool.poll(1) and pool.snapshot.readings[f"job counts|{FIRST}"] is not before, "rows")
+
+        def has_new_rows():
+            pool.poll(1)  # It reports no news if the rows came while `refresh` still ran.
+            return pool.snapshot.readings[f"job counts|{FIRST}"] is not before
+
+        wait_for(has_new_rows, "rows")
         assert len(pool.attempt(batches).rows) == 2
         assert pool.busy
         pool.close()
