@@ -21,7 +21,7 @@ class Elsewhere:
     def __init__(self, case: Case) -> None:
         self._case = case
         offers, terms = case.offers, Terms.of(case, case.offers.now)
-        rows = offers.unclaimed & ~case.usable & terms.passing_without(set(terms.all) - set(terms.sizes))
+        rows = offers.unclaimed & ~case.usable & terms.large_enough
         suited = rows & terms.passing
         self._away = {
             "offline": suited & offers.offline,

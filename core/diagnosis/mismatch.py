@@ -152,6 +152,10 @@ class Terms:
     def sizes(self) -> list[Term]:
         return [term for term in self.all if term.flaw is Flaw.SIZE]
 
+    @cached_property
+    def large_enough(self) -> int:
+        return self.passing_without(set(self.all) - set(self.sizes))
+
     def rewritten(self, replacements: dict[str, str]) -> str:
         """Requirements with some top-level clauses replaced, or dropped for an empty text."""
         kept = (replacements.get(node.text, node.text) for node in clauses(self.text))

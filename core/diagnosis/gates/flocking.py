@@ -75,13 +75,14 @@ def reached(case: Case) -> list[Partner]:
 
 
 def _terms(case: Case, offers: Offers) -> Terms:
-    return Terms(offers, offers.empty, case.subject, case.request.profile.needs)
+    table, job, needs = offers.empty, case.subject, case.request.profile.needs
+    return table.remember((Terms, job), lambda: Terms(offers, table, job, needs))
 
 
 def _nearness(case: Case, offers: Offers) -> tuple[bool, bool]:
     """Whether some slot meets the job's Requirements, and whether some slot is large enough."""
     terms = _terms(case, offers)
-    return bool(terms.passing), bool(terms.passing_without(set(terms.all) - set(terms.sizes)))
+    return bool(terms.passing), bool(terms.large_enough)
 
 
 def prospects(case: Case) -> Iterator[str]:

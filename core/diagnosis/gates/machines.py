@@ -109,14 +109,17 @@ def draining(case: Case) -> Reason | None:
 
 
 def _stopped(case: Case) -> list[str]:
-    names = {ad.text("Machine") for ad in daemons(case.snapshot).without_startd}
-    return sorted(names.difference(case.offers.machines(case.offers.now.everything) if names else ()))
+    def work_out() -> list[str]:
+        names = {ad.text("Machine") for ad in daemons(case.snapshot).without_startd}
+        return sorted(names.difference(case.offers.machines(case.offers.now.everything) if names else ()))
+
+    return case.model.remember(_stopped, work_out)
 
 
 def out_of_the_pool(case: Case) -> Iterator[str]:
     """For a job that has slots to wait for. With more of them, it or its group's share might fit."""
     waits = case.job.universe == Universe.PARALLEL or (case.able and not case.start)
-    if waits and (stopped := case.model.remember(_stopped, lambda: _stopped(case))):
+    if waits and (stopped := _stopped(case)):
         yield f"Not in the pool, as the startd is stopped there: {listed(stopped)}"
 
 
@@ -125,7 +128,7 @@ def with_the_unseen(case: Case, reason: Reason) -> Reason:
     offers = case.offers
     summary = reason.summary
     more: list[Callable[[], Fix]] = []
-    if stopped := case.model.remember(_stopped, lambda: _stopped(case)):
+    if stopped := _stopped(case):
         summary += f" The startd is stopped on {listed(stopped)}, so what could run there is not known."
         command = pool_command(case, "condor_on", "-name", stopped[0], "-daemon", "startd")
         more.append(
